@@ -1,0 +1,1 @@
+"""Estimators of L* = E Var(Y | X). Arrays in, arrays out."""

@@ -1,0 +1,73 @@
+"""Which rows may share noise, and variances that allow for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from errorfloor.arrays import Array, BoolArray, IntArray
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """Rows that may share noise are *mates*; all other pairs are independent.
+
+    Attributes
+    ----------
+    cluster : ndarray of int, optional
+        Rows with the same number (0, 1, ...) are mates. By default each row stands alone.
+    time : ndarray, optional
+        For a time series, the time since the first row in units of the gap. The clusters are
+        then its whole part, and rows in adjacent clusters are mates too.
+    """
+
+    cluster: IntArray | None = None
+    time: Array | None = None
+
+    @classmethod
+    def from_time(cls, time: Array, gap: float) -> "Dependence":
+        """Make mates of all rows that are within `gap` of each other."""
+        elapsed = (time - time.min()) / gap
+        return cls(np.floor(elapsed + 1e-9).astype(np.intp), elapsed)
+
+    @property
+    def independent(self) -> bool:
+        return self.cluster is None
+
+    @property
+    def reach(self) -> int:
+        """How far apart the cluster numbers of two mates can be."""
+        return 0 if self.time is None else 1
+
+    def rows(self, rows: IntArray | BoolArray) -> "Dependence":
+        return Dependence(*(None if a is None else a[rows] for a in (self.cluster, self.time)))
+
+    def mates(self, first: IntArray, second: IntArray) -> BoolArray:
+        """Whether rows are mates, with broadcasting. A row is its own mate."""
+        if self.cluster is None:
+            return first == second
+        return np.abs(self.cluster[first] - self.cluster[second]) <= self.reach
+
+    def totals(self, terms: Array) -> Array:
+        """Sum the rows of `terms` into pieces whose outer products add up to a covariance.
+
+        A time series gets overlapping windows of three clusters: the Bartlett kernel.
+        """
+        if self.cluster is None:
+            return terms
+        windows = np.add.outer(self.cluster, np.arange(2 * self.reach + 1))
+        occupied, window = np.unique(windows, return_inverse=True)
+        totals = np.zeros((len(occupied), *terms.shape[1:]))
+        for shifted in window.T:
+            np.add.at(totals, shifted, terms)
+        return totals / np.sqrt(windows.shape[1])
+
+    def units(self, nobs: int) -> float:
+        """The number of independent units, were they all of one size."""
+        if self.cluster is None:
+            return nobs
+        return nobs**2 / float(np.sum(self.totals(np.ones(nobs)) ** 2))
+
+    def covariance(self, terms: Array) -> Array:
+        """Covariance of the column sums of `terms` (rows by columns), which are centred."""
+        totals, units = self.totals(terms), self.units(len(terms))
+        return totals.T @ totals * units / max(units - 1, 1)

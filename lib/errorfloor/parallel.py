@@ -1,0 +1,53 @@
+"""Run independent pieces of array work on threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
+
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_progress_wanted = ContextVar("progress_wanted", default=False)
+
+
+@contextmanager
+def show_progress() -> Iterator[None]:
+    """Show a progress bar for long work, if standard error is a terminal."""
+    token = _progress_wanted.set(True)
+    try:
+        yield
+    finally:
+        _progress_wanted.reset(token)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the pools are listed)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep BLAS on one thread, so that rounding does not depend on the number of cores."""
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+def map_tasks(
+    work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, label: str
+) -> list[Outcome]:
+    """Apply `work` to every item, in order. Keep each item short, so that Ctrl-C is prompt."""
+    with one_blas_thread():
+        if len(items) == 1:
+            return [work(items[0])]
+        pool = Parallel(n_jobs=n_jobs, require="sharedmem", return_as="generator")
+        outcomes = pool(delayed(work)(item) for item in items)
+        hidden = None if _progress_wanted.get() else True  # None: shown on a terminal only
+        return list(tqdm(outcomes, label, len(items), leave=False, delay=1, disable=hidden))

@@ -1,0 +1,1 @@
+"""Checks of the theory, simulation studies and benchmarks."""

@@ -1,0 +1,45 @@
+"""Checks on the calculators' arguments. Each returns the value as a plain Python number."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, get_args
+
+# Beyond this, n times a divergence of order 1/n would lose digits to underflow.
+LARGEST_COUNT = 10**250
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return False
+    return isinstance(value, Integral) or math.isfinite(value)
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    """A whole number, which may be written as a float such as 1e12."""
+    if not (_is_finite(value) and value == int(value) and least <= int(value) <= LARGEST_COUNT):
+        raise ValueError(f"{name} must be a whole number from {least} to 1e250, got {value!r}.")
+    return int(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not (_is_finite(value) and value > 0):
+        raise ValueError(f"{name} must be a finite number above 0, got {value!r}.")
+    return float(value)
+
+
+def at_least(name: str, value: Any, least: float = 0) -> float:
+    if not (_is_finite(value) and value >= least):
+        raise ValueError(f"{name} must be a finite number of at least {least:g}, got {value!r}.")
+    return float(value)
+
+
+def fraction(name: str, value: Any, below: float = 1) -> float:
+    if not (_is_finite(value) and 0 < value < below):
+        raise ValueError(f"{name} must lie strictly between 0 and {below:g}, got {value!r}.")
+    return float(value)
+
+
+def option(name: str, value: Any, literal: Any) -> None:
+    if value not in get_args(literal):
+        allowed = ", ".join(map(repr, get_args(literal)))
+        raise ValueError(f"{name} must be one of {allowed}, got {value!r}.")

@@ -1,0 +1,120 @@
+"""The estimation problem that a minimax bound is about."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from errorfloor.bounds import arguments
+from errorfloor.bounds.result import format_number
+
+Design = Literal["random", "grid"]
+Loss = Literal["absolute", "squared", "deviation"]
+FunctionClass = Literal["uniform", "average"]
+
+DEFAULT_PROBABILITY = 0.05
+
+
+def least_integer(holds: Callable[[int], bool], start: int = 1) -> int:
+    """The first integer from `start` on at which a monotone condition holds."""
+    fails, passes = start - 1, start
+    while not holds(passes):
+        fails, passes = passes, 2 * passes
+    while passes - fails > 1:  # `bisect` stops at 2^63
+        middle = (fails + passes) // 2
+        fails, passes = (fails, middle) if holds(middle) else (middle, passes)
+    return passes
+
+
+def grid_side(nobs: int, dim: int) -> int:
+    """Points per axis of the smallest grid that has room for `nobs` points."""
+    if dim >= math.log2(nobs) + 1:
+        return min(nobs, 2)
+    return least_integer(lambda side: side**dim >= nobs)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything but the sample size. See `minimax_lower_bound` for the fields."""
+
+    dim: int
+    design: Design
+    variance: float
+    curvature: float
+    loss: Loss
+    function_class: FunctionClass
+    probability: float
+
+    @classmethod
+    def checked(
+        cls,
+        dim: int,
+        design: Design,
+        variance: float,
+        curvature: float | None,
+        loss: Loss,
+        function_class: FunctionClass,
+        probability: float | None,
+    ) -> "Setting":
+        arguments.option("design", design, Design)
+        arguments.option("loss", loss, Loss)
+        arguments.option("function_class", function_class, FunctionClass)
+        if design == "grid" and curvature is None:
+            raise ValueError(
+                "The bound on a grid depends on how much the mean may bend. Pass curvature=L, "
+                "or use design='random' for the bound that holds whatever L is."
+            )
+        if probability is not None and loss != "deviation":
+            raise ValueError(
+                f"probability has no meaning for loss={loss!r}. Pass loss='deviation' with it."
+            )
+        probability = DEFAULT_PROBABILITY if probability is None else probability
+        return cls(
+            # A fit without columns still has a parametric bound.
+            arguments.count("dim", dim, least=1 if design == "grid" else 0),
+            design,
+            arguments.positive("variance", variance),
+            arguments.at_least("curvature", 0 if curvature is None else curvature),
+            loss,
+            function_class,
+            # Two hypotheses cannot force an error more often than a coin toss does.
+            arguments.fraction("probability", probability, below=0.5),
+        )
+
+    @property
+    def hessian(self) -> float:
+        """The bound on the Hessian norm: the two classes scale their L differently."""
+        return 2 * self.curvature if self.function_class == "uniform" else self.curvature
+
+    @property
+    def risk_name(self) -> str:
+        return {
+            "absolute": "mean absolute error",
+            "squared": "mean squared error",
+            "deviation": f"error reached with probability {self.probability:g}",
+        }[self.loss]
+
+    def assumptions(self, nobs: int) -> tuple[str, ...]:
+        noise = (
+            "independent Gaussian noise of one variance, "
+            f"worst case over variances up to {self.variance:.6g}"
+        )
+        if self.design == "random":
+            return (
+                noise,
+                "random design: this is the parametric Gaussian bound, which holds even for a "
+                "known mean and does not depend on the dimension d or the curvature",
+            )
+        side = grid_side(nobs, self.dim)
+        points = "all" if side**self.dim == nobs else f"any {format_number(nobs)}"
+        means = {
+            "uniform": f"F(2, L): Hessian norm at most 2L = {self.hessian:.6g} everywhere",
+            "average": f"F_n(2, L): local Hessian norm at most L = {self.hessian:.6g} in "
+            "root mean square over the design",
+        }[self.function_class]
+        return (
+            noise,
+            f"fixed design: {points} points of the {side}^{self.dim} grid of step 1/{side}; "
+            "not valid for a random design",
+            f"worst case over means in {means}",
+        )

@@ -1,8 +1,11 @@
-"""Checks on the calculators' arguments. Each returns the value as a plain Python number."""
+"""Checks on the calculators' arguments. Each returns the value in one plain type."""
 
 import math
 from numbers import Integral, Real
 from typing import Any, get_args
+
+import numpy as np
+from scipy import sparse
 
 # Beyond this, n times a divergence of order 1/n would lose digits to underflow.
 LARGEST_COUNT = 10**250
@@ -43,3 +46,14 @@ def option(name: str, value: Any, literal: Any) -> None:
     if value not in get_args(literal):
         allowed = ", ".join(map(repr, get_args(literal)))
         raise ValueError(f"{name} must be one of {allowed}, got {value!r}.")
+
+
+def matrix(name: str, value: Any) -> sparse.csr_array:
+    """A dense or sparse matrix, as a sparse one."""
+    value = value if sparse.issparse(value) else np.asarray(value, dtype=float)
+    if value.ndim != 2:
+        raise ValueError(f"{name} must be two-dimensional, got shape {value.shape}.")
+    checked = sparse.csr_array(value, dtype=float)
+    if not np.isfinite(checked.data).all():
+        raise ValueError(f"{name} holds NaN or infinite entries. Remove or replace them.")
+    return checked

@@ -18,6 +18,14 @@ class HardestPair(NamedTuple):
     share: float
     construction: Construction
 
+    def bound(self, nobs: int, setting: Setting) -> Bound:
+        return Bound(
+            self.risk,
+            f"Lower bound on any estimator's worst-case {setting.risk_name}",
+            self.construction.name,
+            setting.assumptions(nobs),
+        )
+
 
 def forced_risk(share: Array, overlap: Array, setting: Setting) -> Array:
     """Le Cam's bound for hypotheses whose variances are 1 and 1 - share."""
@@ -91,10 +99,4 @@ def minimax_lower_bound(
     """
     nobs = arguments.count("nobs", nobs)
     setting = Setting.checked(dim, design, variance, curvature, loss, function_class, probability)
-    pair = hardest_pair(constructions(nobs, setting), setting)
-    return Bound(
-        pair.risk,
-        f"Lower bound on any estimator's worst-case {setting.risk_name}",
-        pair.construction.name,
-        setting.assumptions(nobs),
-    )
+    return hardest_pair(constructions(nobs, setting), setting).bound(nobs, setting)

@@ -40,6 +40,9 @@ class Bound:
     def __float__(self) -> float:
         return float(self.value)
 
+    @property
+    def headline(self) -> str:
+        return f"{self.quantity}: {format_number(self.value)}"
+
     def __str__(self) -> str:
-        headline = f"{self.quantity}: {format_number(self.value)}"
-        return describe(headline, self.construction, self.assumptions)
+        return describe(self.headline, self.construction, self.assumptions)

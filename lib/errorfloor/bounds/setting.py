@@ -33,6 +33,17 @@ def grid_side(nobs: int, dim: int) -> int:
     return least_integer(lambda side: side**dim >= nobs)
 
 
+def complete_side(nobs: int, dim: int, least: int) -> int:
+    """Points per axis of the grid of exactly `nobs` points."""
+    side = max(grid_side(nobs, dim), least)
+    if side**dim != nobs:
+        raise ValueError(
+            f"nobs must be m**{dim} for a whole m of at least {least}, got "
+            f"{format_number(nobs)}. The next complete grid has {side}**{dim} points."
+        )
+    return side
+
+
 @dataclass(frozen=True)
 class Setting:
     """Everything but the sample size. See `minimax_lower_bound` for the fields."""

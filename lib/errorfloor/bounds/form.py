@@ -1,0 +1,165 @@
+"""The few numbers of a quadratic estimate |A y|^2 that its deviation bounds depend on."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from errorfloor.arrays import Array, IntArray
+from errorfloor.bounds import arguments
+from errorfloor.estimators.sample import Sample
+
+Units = Literal["original", "standardized"]
+
+# The share of a column's local spread that may survive a contrast and still count as rounding.
+AFFINE_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class QuadraticForm:
+    """The estimate y'By with B = A'A. Build one with `from_fit` or `from_matrix`.
+
+    Attributes
+    ----------
+    norm_b : float
+        The spectral norm of B.
+    diagonal : ndarray, shape (n,)
+        The diagonal of B.
+    off_diagonal_squares : ndarray, shape (n,)
+        For each row of B, the sum of the squares of its other entries.
+    bias : float
+        An upper bound on |A m|^2 for the mean m: Spokoiny's Delta^2.
+    assumption : str
+        What makes `bias` a bound.
+    """
+
+    norm_b: float
+    diagonal: Array
+    off_diagonal_squares: Array
+    bias: float
+    assumption: str
+
+    @property
+    def spread(self) -> float:
+        """Spokoiny's S = sqrt(2 tr B^2), the standard deviation under standard normal y."""
+        return math.sqrt(2 * (self.diagonal @ self.diagonal + self.off_diagonal_squares.sum()))
+
+    @classmethod
+    def from_matrix(cls, matrix: ArrayLike, bias: float = 0.0) -> "QuadraticForm":
+        """Describe |b + A noise|^2 for any A whose shorter side suits a dense eigensolver.
+
+        Parameters
+        ----------
+        matrix : array_like or sparse array, shape (m, n)
+            A.
+        bias : float
+            An upper bound on |b|^2.
+
+        Returns
+        -------
+        QuadraticForm
+        """
+        a, bias = arguments.matrix("matrix", matrix), arguments.at_least("bias", bias)
+        b = a.T @ a
+        diagonal = b.diagonal()
+        if not 1e-100 < diagonal.sum() < 1e100:
+            raise ValueError(
+                f"The squared entries of matrix sum to {diagonal.sum():g}. Rescale it: "
+                "an estimate of the variance has a sum of 1."
+            )
+        smaller = b if a.shape[1] <= a.shape[0] else a @ a.T
+        return cls(
+            float(np.linalg.eigvalsh(smaller.toarray())[-1]),
+            diagonal,
+            (b - sparse.diags_array(diagonal)).power(2).sum(axis=1),
+            bias,
+            f"the mean adds at most {bias:.6g} to the form",
+        )
+
+    @classmethod
+    def from_fit(
+        cls, results: Any, curvature: float, *, units: Units = "original"
+    ) -> "QuadraticForm":
+        """Describe a `LocalLinear` fit, for means of bounded curvature.
+
+        Parameters
+        ----------
+        results : results object
+            What ``LocalLinear(y, X).fit()`` returns. Rows must be independent, columns numeric.
+        curvature : float
+            L such that the Hessian norm of the mean is at most 2L on the convex hull of the rows.
+        units : {"original", "standardized"}
+            The coordinates of that Hessian: the model's columns as they are, or each divided by
+            its standard deviation (ddof 0). The response keeps its units. Whether the *fit*
+            standardised the columns has no bearing on this.
+
+        Returns
+        -------
+        QuadraticForm
+        """
+        arguments.option("units", units, Units)
+        curvature = arguments.at_least("curvature", curvature)
+        estimate, sample = _local_linear_parts(results)
+        x = sample.x
+        if units == "standardized":
+            x = x / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+        centres = np.arange(len(sample))[estimate.kept]
+        columns = "in their own units" if units == "original" else "scaled to unit variance"
+        return cls(
+            estimate.norm_b,
+            estimate.diagonal,
+            estimate.off_diagonal_squares,
+            curvature * curvature * taylor_bias(estimate.contrasts, x, centres),
+            f"the Hessian norm of the mean is at most 2L = {2 * curvature:.6g}, with the columns "
+            f"{columns} and the response in its own; the data cannot confirm this",
+        )
+
+
+def _local_linear_parts(results: Any) -> tuple[Any, Sample]:
+    estimate = getattr(results, "estimate", None)
+    if not hasattr(estimate, "curvature_bias"):
+        raise TypeError(
+            "This bound needs local linear contrasts, which do not depend on the response. "
+            "Pass the result of LocalLinear(y, X).fit()."
+        )
+    sample: Sample = results.model.sample
+    if not sample.dependence.independent:
+        raise ValueError(
+            "The finite-sample bounds assume independent rows, but this fit has groups, time or "
+            "rows that share noise. Use results.conf_int(), which allows for them."
+        )
+    if sample.is_factor.any():
+        raise ValueError(
+            "A curvature bound says nothing about jumps between the levels of a factor. "
+            "Fit each level apart, or pass the factor as numeric indicator columns."
+        )
+    return estimate, sample
+
+
+def taylor_bias(contrasts: sparse.sparray, x: Array, centres: IntArray) -> float:
+    """A bound on |A m|^2 / L^2, where L is measured in the coordinates `x`.
+
+    A contrast cancels the tangent plane at its centre, and what is left at a row is at most L
+    times its squared distance. That holds in any coordinates, whichever chose the neighbours.
+    Spokoiny's Delta^2 puts the bandwidth for each distance, so this is never larger.
+    """
+    entries = sparse.coo_array(contrasts)
+    contrast, row = entries.coords
+
+    def per_contrast(terms: Array) -> Array:
+        return np.bincount(contrast, terms, len(centres))
+
+    distances2 = np.zeros(entries.nnz)
+    for column in x.T:
+        offsets = column[row] - column[centres[contrast]]
+        distances2 += offsets**2
+        left = np.linalg.norm(per_contrast(entries.data * offsets))
+        if left > AFFINE_TOLERANCE * np.linalg.norm(entries.data) * np.abs(offsets).max():
+            raise ValueError(
+                "The fit's contrasts do not cancel every column, so curvature alone cannot bound "
+                "its bias. Drop columns that are nearly collinear and fit again."
+            )
+    return float(np.sum(per_contrast(np.abs(entries.data) * distances2) ** 2))

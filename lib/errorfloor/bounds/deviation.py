@@ -47,8 +47,8 @@ def tail_probability(
         Which errors count.
     method : {"gaussian", "centred", "moments", "cantelli"}
         "gaussian" is Theorem 3.1 of Spokoiny (2002). "centred" is his Lemma 4.3, which measures
-        the error from the form's own mean. "moments" is his Theorem 3.3 for other noise; it says
-        little below a million rows, where "cantelli" is the practical choice.
+        the error from the form's own mean. "moments" is his Theorem 3.3 for other noise; it needs
+        tens of thousands of rows to reach 5%, so "cantelli" is the practical choice.
     kurtosis : float, optional
         E noise^4 / variance^2: an upper bound for "cantelli", the exact value for "moments".
     sixth_moment : float, optional

@@ -91,6 +91,7 @@ class QuadraticForm:
             What ``LocalLinear(y, X).fit()`` returns. Rows must be independent, columns numeric.
         curvature : float
             L such that the Hessian norm of the mean is at most 2L on the convex hull of the rows.
+            The mean is a function of the columns that the model kept: a repeated one counts once.
         units : {"original", "standardized"}
             The coordinates of that Hessian: the model's columns as they are, or each divided by
             its standard deviation (ddof 0). The response keeps its units. Whether the *fit*
@@ -106,13 +107,12 @@ class QuadraticForm:
         x = sample.x
         if units == "standardized":
             x = x / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
-        centres = np.arange(len(sample))[estimate.kept]
         columns = "in their own units" if units == "original" else "scaled to unit variance"
         return cls(
             estimate.norm_b,
             estimate.diagonal,
             estimate.off_diagonal_squares,
-            curvature * curvature * taylor_bias(estimate.contrasts, x, centres),
+            curvature * curvature * taylor_bias(estimate.contrasts, x, estimate.kept),
             f"the Hessian norm of the mean is at most 2L = {2 * curvature:.6g}, with the columns "
             f"{columns} and the response in its own; the data cannot confirm this",
         )
@@ -150,7 +150,7 @@ def taylor_bias(contrasts: sparse.sparray, x: Array, centres: IntArray) -> float
     contrast, row = entries.coords
 
     def per_contrast(terms: Array) -> Array:
-        return np.bincount(contrast, terms, len(centres))
+        return np.asarray(np.bincount(contrast, terms, len(centres)), dtype=float)
 
     distances2 = np.zeros(entries.nnz)
     for column in x.T:

@@ -107,7 +107,7 @@ class LeastFavourablePair:
             values, probabilities = hermite_heights(self.levels)
             unit_heights = rng.choice(values, nobs, p=probabilities)
         hidden = self.gap if bumps else 0.0
-        heights = math.sqrt(hidden) * unit_heights
+        heights = math.sqrt(hidden) * np.asarray(unit_heights)
         y = heights + rng.normal(0, math.sqrt(self.variance - hidden), nobs)
         mean = BumpFunction(heights.reshape((round(nobs ** (1 / dim)),) * dim))
         return Draw(self.x, y, mean, self.variance - hidden)

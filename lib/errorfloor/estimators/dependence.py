@@ -71,3 +71,10 @@ class Dependence:
         """Covariance of the column sums of `terms` (rows by columns), which are centred."""
         totals, units = self.totals(terms), self.units(len(terms))
         return totals.T @ totals * units / max(units - 1, 1)
+
+    def strangers(self, nobs: int) -> IntArray:
+        """Rows of which no two are mates: the first of each cluster that is far enough on."""
+        if self.cluster is None:
+            return np.arange(nobs)
+        numbers, first = np.unique(self.cluster, return_index=True)
+        return first[numbers % (self.reach + 1) == 0]

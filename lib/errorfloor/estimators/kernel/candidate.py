@@ -1,0 +1,63 @@
+"""Compare priors by their likelihood, less what searching could gain on noise."""
+
+import numpy as np
+
+from errorfloor.arrays import Array
+from errorfloor.estimators.kernel.likelihood import Block, evaluate
+from errorfloor.estimators.kernel.prior import Boundary, Jump, Prior
+from errorfloor.estimators.sample import Sample
+
+
+class Candidate:
+    """A prior, solved on the checking rows."""
+
+    def __init__(self, prior: Prior, sample: Sample) -> None:
+        self.block = Block(sample, prior)
+        fit = evaluate(prior, [self.block])
+        self.prior, self.log_likelihood = fit.prior, fit.log_likelihood
+        self.residuals = self.block.alpha / np.linalg.norm(self.block.inverse, axis=1)
+
+    def beats(self, rival: "Candidate") -> bool:
+        extra = search_cost(self.prior) - search_cost(rival.prior)
+        unevenness = min(tail_weight(self.residuals), tail_weight(rival.residuals))
+        return self.log_likelihood - rival.log_likelihood > 0.5 + extra * unevenness
+
+    def predict(self, x: Array) -> Array:
+        """The posterior mean."""
+        prior, known = self.prior, self.block.coordinates
+        weights = prior.weighted_features(self.block.sample.x, known).T @ self.block.alpha
+        means = []
+        for part in np.array_split(x, -(-len(x) // 500)):
+            u = prior.columns.coordinates(part)
+            local = prior.local_kernel(prior.metric(u), prior.metric(known)) @ self.block.alpha
+            means.append(local + prior.weighted_features(part, u) @ weights)
+        return np.concatenate(means)
+
+
+def tail_weight(residuals: Array) -> float:
+    """Kurtosis over the Gaussian's. Uneven noise lets a search gain that much more by chance."""
+    squares = residuals**2
+    return float(np.clip(np.mean(squares**2) / (3 * squares.mean() ** 2 + 1e-300), 1, 3))
+
+
+def search_cost(prior: Prior) -> float:
+    """Nats that the choices behind `prior` could gain on pure noise."""
+    choice = 1 + np.log(len(set(prior.columns.owner.tolist())) + 1) / 2
+    costs = {"scale": choice, "curve": choice, "shared noise": 0.0, "matern": 0.5}
+    weights = sum(costs.get(kind, 1.0) for kind, _ in prior.weights)
+    return weights + 2.0 * _tilts(prior) + sum(_jump_cost(j) for j in prior.active_jumps.values())
+
+
+def _jump_cost(jump: Jump | Boundary) -> float:
+    return 3.0 + 2.0 * len(jump.sides) if isinstance(jump, Jump) else 3 + 1.8 * jump.coefficients.size
+
+
+def _tilts(prior: Prior) -> int:
+    return 0 if prior.directions is None else int(np.count_nonzero(prior.directions))
+
+
+def learnt_parameters(prior: Prior) -> float:
+    sizes = [2 * len(j.sides) if isinstance(j, Jump) else 2 * j.coefficients.size for j in prior.active_jumps.values()]
+    return len(prior.weights) + _tilts(prior) + sum(sizes)
+
+

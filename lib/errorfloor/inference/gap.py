@@ -1,0 +1,121 @@
+"""The gap between a larger mean squared error and the floor: its test and its interval."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
+
+from errorfloor.estimators.dependence import Dependence
+from errorfloor.estimators.estimate import SamplingError
+from errorfloor.inference.parameters import Alternative
+
+# The share of the level spent on the difference itself, which sees any effect in the end.
+DIFFERENCE_SHARE = 0.04
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A larger error less the floor, estimated on the same rows.
+
+    Attributes
+    ----------
+    error : float
+        The paired standard error. It vanishes where the two fits agree.
+    resolution : float
+        The floor's own standard error. An effect of that size can hide from both fits.
+    too_high, too_low : float
+        The bias allowed for in each direction.
+    """
+
+    value: float
+    error: float
+    resolution: float
+    too_high: float
+    too_low: float
+
+    @staticmethod
+    def errors(
+        larger: SamplingError, floor: SamplingError, dependence: Dependence
+    ) -> tuple[float, float]:
+        """The paired standard error and the resolution."""
+        terms = np.column_stack([larger.influence - floor.influence, floor.influence])
+        paired, own = dependence.covariance(terms).diagonal()
+        pairs = max(larger.pair_variance, 0.0), max(floor.pair_variance, 0.0)
+        return float(np.sqrt(paired + sum(pairs))), float(np.sqrt(own + pairs[1]))
+
+    def lower(self, quantile: float) -> float:
+        return self.value - self.too_high - quantile * self._lower_error
+
+    def upper(self, quantile: float) -> float:
+        return max(self.value, 0.0) + self.too_low + quantile * self._upper_error
+
+    @property
+    def z(self) -> float:
+        """Standard errors by which the difference exceeds its possible bias."""
+        return self.lower(0) / self._lower_error
+
+    def z_below(self, margin: float) -> float:
+        return (margin - self.upper(0)) / self._upper_error
+
+    @property
+    def _lower_error(self) -> float:
+        return float(np.hypot(self.error, self.resolution / 3)) + 1e-300
+
+    @property
+    def _upper_error(self) -> float:
+        return float(np.hypot(self.error, 0.7 * self.resolution)) + 1e-300
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The outcome of a test that a gap is zero.
+
+    Attributes
+    ----------
+    statistic : float
+        The standard normal quantile with the test's p-value above it.
+    strongest : str
+        The kind of effect that scored highest.
+    effect : float
+        The estimated gap, never negative.
+    """
+
+    statistic: float
+    strongest: str
+    effect: float
+    difference: Difference
+    noise_per_row: float  # the gap that one unit of squared z-score proves
+
+    @classmethod
+    def from_scores(
+        cls, log_pvalue: float, strongest: str, difference: Difference, noise_per_row: float
+    ) -> "Gap":
+        """Share the level between a score test and the difference (Bonferroni)."""
+        by_scores = log_pvalue - np.log1p(-DIFFERENCE_SHARE)
+        by_difference = log_ndtr(-difference.z) - np.log(DIFFERENCE_SHARE)
+        if by_difference < min(by_scores, 0):
+            strongest = "a lower error overall"
+        statistic = float(np.clip(-ndtri_exp(min(by_scores, by_difference, 0.0)), -8, 1e4))
+        # The scores may prove an effect that is too small for the fits to have picked up.
+        proven = noise_per_row * max(max(-ndtri_exp(log_pvalue), 0.0) ** 2 - 1, 0.0)
+        effect = max(difference.value, min(proven, difference.upper(0)), 0.0)
+        return cls(statistic, strongest, float(effect), difference, noise_per_row)
+
+    @property
+    def pvalue(self) -> float:
+        return float(ndtr(-self.statistic))
+
+    def conf_int(self, alpha: float, alternative: Alternative) -> tuple[float, float]:
+        """An interval that starts above zero exactly when the test rejects at level `alpha`."""
+        quantile = float(-ndtri(alpha / 2 if alternative == "two-sided" else alpha))
+        low = 0.0
+        if alternative != "smaller" and self.pvalue < alpha:
+            proven = self.noise_per_row * min(self.statistic + ndtri(alpha), 3) ** 2
+            low = float(min(max(self.difference.lower(quantile), proven), self.effect))
+        high = np.inf if alternative == "larger" else self.difference.upper(quantile)
+        return low, float(max(high, self.effect))
+
+    def margin_pvalue(self, margin: float) -> float:
+        """The p-value of the null that the gap is `margin` or more."""
+        pvalue = float(ndtr(-self.difference.z_below(margin)))
+        return pvalue if margin > self.effect else max(pvalue, 0.5)

@@ -1,0 +1,1 @@
+"""From what users pass in to a validated `Sample` and its labels."""

@@ -1,0 +1,115 @@
+"""`groups=`, `time=` and `gap=`, turned into a `Dependence`."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from errorfloor.data.columns import Column, as_column, as_factor
+from errorfloor.data.inputs import Inputs, as_series, check_same_rows, name_of
+from errorfloor.data.limits import MIN_GROUPS, MIN_TIME_BLOCKS
+from errorfloor.data.options import check_positive
+from errorfloor.estimators.dependence import Dependence
+
+DAY = pd.Timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """How the rows depend on each other, for the summary.
+
+    Attributes
+    ----------
+    kind : {"independent", "groups", "time"}
+    name : str or None
+        The column of groups or times.
+    count : int or None
+        The number of groups, or of occupied stretches of time one gap long.
+    gap : float or None
+        In the units of the time column, or in `gap_unit` if there is one.
+    """
+
+    kind: str = "independent"
+    name: str | None = None
+    count: int | None = None
+    gap: float | None = None
+    gap_unit: str | None = None
+
+
+def read_grouping(inputs: Inputs, groups: Any, time: Any, gap: Any) -> Column | None:
+    """The groups as a factor, or the times as numbers, or neither."""
+    if groups is not None and time is not None:
+        raise ValueError(
+            "groups and time cannot be used together. For a panel, give the subject as groups: "
+            "that allows for any dependence within a subject."
+        )
+    if gap is not None and time is None:
+        raise ValueError("gap applies to a time series. Give time as well, or leave gap out.")
+    if groups is None and time is None:
+        return None
+    role, data = ("groups", groups) if time is None else ("time", time)
+    series = as_series(role, data)
+    check_same_rows(role, data, len(series), len(inputs.response.values), inputs.index)
+    if time is None:
+        return as_factor(name_of(series, role), series)
+    column = as_column(name_of(series, role), series)
+    if column.is_factor:
+        raise ValueError(f"The time column {column.name!r} must hold numbers or dates, not labels.")
+    return column
+
+
+def build_dependence(column: Column | None, gap: Any) -> tuple[Dependence, Grouping]:
+    if column is None:
+        return Dependence(), Grouping()
+    if not column.is_factor:
+        return _time_series(column, gap)
+    if column.n_levels < MIN_GROUPS:
+        raise ValueError(
+            f"{column.name!r} has {column.n_levels} groups, and at least {MIN_GROUPS} are needed. "
+            "If these groups are all that matter, use the column as a feature instead."
+        )
+    cluster = column.values.astype(np.intp)
+    return Dependence(cluster), Grouping("groups", column.name, column.n_levels)
+
+
+def _time_series(column: Column, gap: Any) -> tuple[Dependence, Grouping]:
+    time = column.values.astype(float)
+    span = float(np.ptp(time))
+    if span == 0:
+        raise ValueError(f"The time column {column.name!r} is constant.")
+    width = span / len(time) ** 0.5 if gap is None else _gap_width(column, gap)
+    if span / width > 1e15:
+        raise ValueError(f"gap={gap!r} is too small to resolve within {column.name!r}.")
+    dependence = Dependence.from_time(time, width)
+    blocks = len(pd.unique(dependence.cluster))
+    unit = None if column.kind == "number" else "days"
+    if blocks < MIN_TIME_BLOCKS:
+        raise ValueError(
+            f"A gap of {width:.4g}{' days' if unit else ''} cuts {column.name!r} into {blocks} "
+            f"stretches, and at least {MIN_TIME_BLOCKS} are needed. Use a longer series, or a "
+            "smaller gap if the noise is forgotten sooner."
+        )
+    return dependence, Grouping("time", column.name, blocks, width, unit)
+
+
+def _gap_width(column: Column, gap: Any) -> float:
+    """The gap in the units of the column's values."""
+    is_duration = isinstance(gap, str | timedelta | np.timedelta64)
+    if column.kind == "number":
+        if is_duration:
+            raise ValueError(f"{column.name!r} holds numbers, so gap must be one, not {gap!r}.")
+        check_positive("gap", gap)
+        return float(gap)
+    remedy = f"{column.name!r} holds times, so gap must be a positive duration such as '7 days'"
+    # pandas would take a bare number for nanoseconds.
+    if not is_duration or (isinstance(gap, str) and not any(map(str.isalpha, gap))):
+        raise ValueError(f"{remedy}, not {gap!r}.")
+    try:
+        days = pd.Timedelta(gap) / DAY
+    except ValueError as error:
+        raise ValueError(f"{remedy}, not {gap!r}.") from error
+    if not days > 0:
+        raise ValueError(f"{remedy}, not {gap!r}.")
+    return float(days)

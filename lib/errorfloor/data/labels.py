@@ -1,0 +1,85 @@
+"""The names that belong to an encoded sample, and look-ups by them."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from errorfloor.arrays import BoolArray
+from errorfloor.data.grouping import Grouping
+from errorfloor.data.options import suggestion
+
+PARAMETERS = ["floor", "second_moment", "rsquared"]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the rows and columns of a `Sample` are called, and what was done to get them.
+
+    Attributes
+    ----------
+    response : str
+    terms : dict
+        The columns of the sample that each term occupies.
+    aliases : dict
+        For each variable of a formula, the terms that use it.
+    columns : list of str
+        The name of each column of the sample.
+    levels : dict
+        For each factor column, its labels in the order of their codes.
+    index : Index
+        The labels of all the rows that were passed.
+    used : ndarray of bool or None
+        Which of those rows are in the sample; None if all are.
+    """
+
+    response: str
+    terms: dict[Hashable, list[int]]
+    aliases: dict[str, list[Hashable]]
+    columns: list[str]
+    levels: dict[str, pd.Index]
+    index: pd.Index
+    used: BoolArray | None
+    dropped_missing: int
+    dropped_copies: int
+    kept_copies: int
+    grouping: Grouping
+    notes: list[str]
+
+    param_names: ClassVar[list[str]] = PARAMETERS  # statsmodels' summary_col reads this
+
+    @property
+    def row_labels(self) -> pd.Index:
+        """The labels of the rows in the sample."""
+        return self.index if self.used is None else self.index[self.used]
+
+    def find_terms(self, wanted: Any) -> list[Hashable]:
+        """The terms that one name or position, or several, refer to, in the model's order."""
+        single = isinstance(wanted, str) or not isinstance(wanted, Iterable)
+        if single or (isinstance(wanted, tuple) and wanted in self.terms):
+            wanted = [wanted]
+        found = {term for item in wanted for term in self._find(item)}
+        return [term for term in self.terms if term in found]
+
+    def _find(self, item: Any) -> list[Hashable]:
+        terms = list(self.terms)
+        if isinstance(item, bool | np.bool_) or not isinstance(item, Hashable):
+            raise TypeError(f"Features are chosen by name or position, not by {item!r}.")
+        if item in self.terms:
+            return [item]
+        if isinstance(item, Integral) and not any(isinstance(term, Integral) for term in terms):
+            if not -len(terms) <= int(item) < len(terms):
+                raise ValueError(f"There is no feature at position {item}: there are {len(terms)}.")
+            return [terms[int(item)]]
+        if item in self.aliases:
+            return self.aliases[item]
+        if self.aliases:  # patsy respaces the terms of a formula
+            for term in terms:
+                if str(term).replace(" ", "") == str(item).replace(" ", ""):
+                    return [term]
+        listed = ", ".join(map(repr, terms[:20])) + (", ..." if len(terms) > 20 else "")
+        hint = suggestion(item, [*terms, *self.aliases]) or f" The features are {listed}."
+        raise ValueError(f"There is no feature {item!r}.{hint}")

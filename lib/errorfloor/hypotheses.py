@@ -1,0 +1,150 @@
+"""The result of a hypothesis test."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+from scipy.special import ndtri
+
+from errorfloor.data.grouping import Grouping
+from errorfloor.data.options import check_alpha, side
+from errorfloor.inference.parameters import Alternative
+from errorfloor.inference.terms import AnyGap
+from errorfloor.reporting.document import Summary
+from errorfloor.reporting.hypothesis_summaries import hypothesis_summary
+from errorfloor.reporting.records import Record, plain
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What a subset or lack-of-fit test measures: `action` is the subject of "costs"."""
+
+    action: str
+    variance: float
+    margin: float | None
+    strongest: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class HypothesisTest:
+    """A test of a parameter, of a subset of the features, or of a model's fit.
+
+    Attributes
+    ----------
+    title, null, alternative : str
+        The test and its hypotheses in words.
+    statistic : float
+        On the z scale, or chi-square if `df` is given.
+    pvalue : float
+    df : int or None
+    effect : float or None
+        The mean squared error lost, L*(I) - L* or a model's error minus L*, which is never
+        negative. For a test of one parameter, its estimate. None for a joint test.
+    """
+
+    title: str
+    null: str
+    alternative: str
+    statistic: float
+    pvalue: float
+    effect: float | None
+    _grouping: Grouping
+    _limits: Callable[[float, Alternative], tuple[float, float]] | None = None
+    _side: Alternative = "two-sided"
+    _loss: Loss | None = None
+    df: int | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def rsquared_lost(self) -> float | None:
+        """The effect of a subset or lack-of-fit test, as a share of the variance of y."""
+        return None if self.effect is None else self._share(self.effect)
+
+    @property
+    def strongest(self) -> str | None:
+        """The kind of effect that scored highest in a subset or lack-of-fit test."""
+        return None if self._loss is None else self._loss.strongest
+
+    def _share(self, loss: float) -> float | None:
+        return None if self._loss is None else loss / self._loss.variance
+
+    def conf_int(self, alpha: float = 0.05, alternative: str | None = None) -> tuple[float, float]:
+        """The interval of `effect`.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+        alternative : {"two-sided", "larger", "smaller"}, optional
+            "smaller" gives an upper limit and "larger" a lower one. By default the interval is
+            one-sided where the test has `margin` or a one-sided `alternative`.
+
+        Returns
+        -------
+        low, high : float
+        """
+        check_alpha(alpha)
+        if self._limits is None:
+            raise ValueError("A joint test has no interval. Test one restriction at a time.")
+        low, high = self._limits(alpha, self._side if alternative is None else side(alternative))
+        return float(low), float(high)
+
+    def to_dict(self, alpha: float = 0.05) -> Record:
+        """Everything in the summary, as JSON data."""
+        check_alpha(alpha)
+        limits = None if self._limits is None else self.conf_int(alpha)
+        loss = self._loss
+        record = {
+            "title": self.title,
+            "null": self.null,
+            "alternative": self.alternative,
+            "statistic": self.statistic,
+            "df": self.df,
+            "pvalue": self.pvalue,
+            "effect": self.effect,
+            "alpha": alpha,
+            "conf_int": limits,
+            "rsquared_lost": self.rsquared_lost,
+            "rsquared_conf_int": [self._share(end) for end in limits] if loss and limits else None,
+            "loss": loss and loss.action,
+            "margin": loss and loss.margin,
+            "strongest": self.strongest,
+            "dependence": asdict(self._grouping),
+            "notes": self.notes,
+        }
+        return dict(plain(record))
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """The test as a printable table, with a 1 - `alpha` interval."""
+        return hypothesis_summary(self.to_dict(alpha))
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+
+def loss_test(
+    gap: AnyGap, title: str, action: str, margin: float | None, variance: float, grouping: Grouping
+) -> HypothesisTest:
+    """Test that `action` loses nothing or, with a margin, that it loses at least that much."""
+    if margin is None:
+        statistic, pvalue, strongest = gap.statistic, gap.pvalue, gap.strongest
+        null, alternative = f"{action} costs nothing", f"{action} raises the mean squared error"
+    else:
+        pvalue, strongest = gap.margin_pvalue(margin), ""
+        statistic = ndtri(pvalue)
+        null = f"{action} costs at least {margin:g} in mean squared error"
+        alternative = f"{action} costs less than {margin:g}"
+    return HypothesisTest(
+        title,
+        null,
+        alternative,
+        float(statistic),
+        float(pvalue),
+        float(gap.effect),
+        grouping,
+        gap.conf_int,
+        "two-sided" if margin is None else "smaller",
+        Loss(action, variance, margin, strongest),
+    )

@@ -1,0 +1,288 @@
+"""The three models. They take the same data and return the same results class."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, ClassVar, Literal, Self
+
+import pandas as pd
+import patsy
+
+from errorfloor.arrays import Array
+from errorfloor.data.alignment import read_mask
+from errorfloor.data.encoding import encode
+from errorfloor.data.formula import read_formula
+from errorfloor.data.inputs import Inputs, as_frame, as_series, check_same_rows, read_arrays
+from errorfloor.data.options import check_flag, check_jobs, suggestion
+from errorfloor.estimators.estimate import Estimate
+from errorfloor.estimators.kernel import fit_kernel
+from errorfloor.estimators.local_linear import fit_local_linear
+from errorfloor.estimators.partition import fit_partition
+from errorfloor.inference.analysis import Analysis
+from errorfloor.results import FloorResults
+
+DATA_DOC = """
+
+    Parameters
+    ----------
+    endog : array_like, shape (n,)
+        The response: numbers, booleans or two labels.
+    exog : array_like, shape (n, d)
+        The features, as an array or a pandas or polars frame. Text, categories and booleans
+        are factors. No constant is needed.
+    groups : array_like, optional
+        The subject of each row, if rows of one subject may share noise.
+    time : array_like, optional
+        The time of each row, as numbers or dates, if rows close in time may share noise.
+    gap : float, str or Timedelta, optional
+        How far apart in `time` rows must be to count as independent. By default it is the
+        span of `time` over the square root of the number of rows.
+    missing : {"raise", "drop"}
+        What to do with incomplete rows. statsmodels' "none" is taken for "raise".
+    duplicates : {"keep", "drop"}, optional
+        What to do with rows that are exact copies. By default they are kept, unless they are
+        far more than the ties in the response predict, which raises.
+
+    Attributes
+    ----------
+    sample : Sample
+        The encoded rows.
+    terms : dict
+        The columns of `sample` that each feature or formula term occupies.
+    data : Labels
+        The names of rows, columns and levels, and what was dropped.
+    """
+
+
+class FloorModel:
+    """What the models share: reading and validating the data."""
+
+    _min_rows: ClassVar[int] = 3
+    formula: str | None = None
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
+        missing: str | None = "raise",
+        duplicates: str | None = None,
+    ) -> None:
+        self.sample, self.data = encode(
+            endog if isinstance(endog, Inputs) else read_arrays(endog, exog),
+            groups=groups,
+            time=time,
+            gap=gap,
+            missing=missing,
+            duplicates=duplicates,
+            min_rows=self._min_rows,
+        )
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        subset: Any = None,
+        *,
+        groups: Any = None,
+        time: Any = None,
+        gap: Any = None,
+        missing: str | None = None,
+        duplicates: str | None = None,
+        eval_env: int = 0,
+    ) -> Self:
+        """Build the model from a formula such as ``"wage ~ age + C(region)"``.
+
+        Parameters
+        ----------
+        formula : str
+            In patsy's language. It is evaluated as Python, so it must come from a trusted source.
+        data : DataFrame or dict
+            A pandas or polars frame.
+        subset : array_like, optional
+            A boolean mask or row labels: the rows to use.
+        groups, time : str or array_like, optional
+            A column of `data`, or one value a row.
+        gap, duplicates
+            As in the constructor.
+        missing : {"drop", "raise"}, optional
+            By default incomplete rows are dropped, as in statsmodels, but with a warning.
+        eval_env : int
+            How many frames above the caller to look for names that `data` lacks.
+
+        Returns
+        -------
+        model
+        """
+        frame = as_frame("data", data)
+        groups, time = _column("groups", groups, frame), _column("time", time, frame)
+        if subset is not None:
+            rows = pd.Series(range(len(frame)), frame.index).loc[subset].to_numpy()
+            frame, groups, time = (a if a is None else a.iloc[rows] for a in (frame, groups, time))
+        caller = patsy.EvalEnvironment.capture(eval_env, reference=1)
+        inputs = read_formula(formula, frame, caller)
+        model = cls(
+            inputs, None, groups=groups, time=time, gap=gap, missing=missing, duplicates=duplicates
+        )
+        model.formula = formula
+        return model
+
+    @property
+    def endog(self) -> Array:
+        """The encoded response."""
+        return self.sample.y
+
+    @property
+    def exog(self) -> Array:
+        """The encoded features. A factor is one column of codes."""
+        return self.sample.x
+
+    @property
+    def endog_names(self) -> str:
+        """The name of the response."""
+        return self.data.response
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The name of each column of `exog`."""
+        return self.data.columns
+
+    @property
+    def terms(self) -> dict[Hashable, list[int]]:
+        """The columns of `exog` that each term occupies; none if it was left out."""
+        return self.data.terms
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return len(self.sample)
+
+    def _fit(self, estimator: Callable[..., Estimate], n_jobs: int, **options: Any) -> FloorResults:
+        check_jobs(n_jobs)
+        fit = partial(estimator, n_jobs=n_jobs, **options)
+        return FloorResults(self, Analysis(self.sample, fit, n_jobs), n_jobs)
+
+
+def _column(role: str, values: Any, frame: pd.DataFrame) -> pd.Series | None:
+    """A column of the frame by name, or the given values as one."""
+    if values is None:
+        return None
+    if isinstance(values, str):
+        if values not in frame.columns:
+            hint = suggestion(values, frame.columns)
+            raise ValueError(f"The data have no column {values!r} to use as {role}.{hint}")
+        return frame[values]
+    series = as_series(role, values)
+    check_same_rows(role, values, len(series), len(frame), frame.index)
+    return series.set_axis(frame.index)
+
+
+class ErrorFloor(FloorModel):
+    __doc__ = f"""The default estimator: kernel contrasts in a metric learnt from the data.
+
+    It needs no tuning and gives the same answer on every run.{DATA_DOC}"""
+
+    _min_rows = 10
+
+    def fit(self, *, n_jobs: int = -1) -> FloorResults:
+        """Estimate the floor.
+
+        Parameters
+        ----------
+        n_jobs : int
+            The number of threads, or -1 for one a core. It does not change the result.
+
+        Returns
+        -------
+        FloorResults
+        """
+        return self._fit(fit_kernel, n_jobs)
+
+
+class LocalLinear(FloorModel):
+    __doc__ = f"""Spokoiny's (2002) estimator, from the residuals of local linear fits.{DATA_DOC}"""
+
+    def fit(
+        self,
+        bandwidth: Literal["variable", "global"] = "variable",
+        *,
+        share: float = 0.5,
+        standardize: bool = True,
+        n_jobs: int = -1,
+    ) -> FloorResults:
+        """Estimate the floor.
+
+        Parameters
+        ----------
+        bandwidth : {"variable", "global"}
+            The smallest workable neighbourhood for each row, or one radius for all rows.
+        share : float
+            With a global bandwidth, the share of rows that must get a residual: Spokoiny's alpha.
+        standardize : bool
+            Put the columns on one scale first. False takes them as given, as the paper does.
+        n_jobs : int
+            The number of threads, or -1 for one a core.
+
+        Returns
+        -------
+        FloorResults
+        """
+        check_flag("standardize", standardize)
+        return self._fit(
+            fit_local_linear, n_jobs, bandwidth=bandwidth, share=share, standardize=standardize
+        )
+
+
+class Partition(FloorModel):
+    __doc__ = f"""Györfi and Walk's (2015) estimator, from the means of y in cubes.{DATA_DOC}"""
+
+    def fit(
+        self,
+        cell_size: float | None = None,
+        *,
+        train: Any = None,
+        symmetric: bool = True,
+        standardize: bool = True,
+        estimate: Literal["split", "plugin", "resubstitution", "knn"] = "split",
+        k: int | None = None,
+        n_jobs: int = -1,
+    ) -> FloorResults:
+        """Estimate the floor.
+
+        Parameters
+        ----------
+        cell_size : float, optional
+            The side of the cubes. By default it is chosen from the data.
+        train : array_like of bool, optional
+            The rows of the training half. By default the split is a fixed-seed shuffle.
+        symmetric : bool
+            Average over both roles of the two halves.
+        standardize : bool
+            Centre y and put the columns on one scale. False takes both as given, with cubes
+            anchored at the origin, as the paper does.
+        estimate : {"split", "plugin", "resubstitution", "knn"}
+            The paper's splitting estimate, its two alternatives, or its nearest-neighbour form.
+        k : int, optional
+            The number of neighbours for "knn".
+        n_jobs : int
+            The number of threads, or -1 for one a core.
+
+        Returns
+        -------
+        FloorResults
+        """
+        check_flag("symmetric", symmetric)
+        check_flag("standardize", standardize)
+        return self._fit(
+            fit_partition,
+            n_jobs,
+            cell_size=cell_size,
+            train=None if train is None else read_mask("train", train, self.data),
+            symmetric=symmetric,
+            standardize=standardize,
+            estimate=estimate,
+            k=k,
+        )

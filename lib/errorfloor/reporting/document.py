@@ -1,0 +1,151 @@
+"""A summary as paragraphs and tables of plain text, and its four renderings."""
+
+import html
+import re
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+WIDTH = 88
+CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$#]|^[-+](?= )|(?<=^\d)[.)](?= )")
+LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {character: "{" + character + "}" for character in "[]*"}  # syntax after a line break
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+def _plain(text: str) -> str:
+    return CONTROL_CHARACTERS.sub(" ", text)
+
+
+def _html(text: str) -> str:
+    return html.escape(_plain(text))
+
+
+def _latex(text: str) -> str:
+    return _plain(text).translate(LATEX_ESCAPES)
+
+
+def _markdown(text: str) -> str:
+    return MARKDOWN_SYNTAX.sub(r"\\\g<0>", _plain(text))
+
+
+def _wrap(text: str, width: int = WIDTH) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) or [""]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text, each led by its label.
+
+    With a header the other cells are figures, set flush right. Without one the table is a list
+    of facts, each a label and a value.
+    """
+
+    rows: Sequence[Sequence[str]]
+    header: Sequence[str] | None = None
+
+    def _cells(self, escape: Callable[[str], str]) -> list[list[str]]:
+        rows = self.rows if self.header is None else [self.header, *self.rows]
+        return [[escape(cell) for cell in row] for row in rows]
+
+    def as_text(self) -> str:
+        rows = self._cells(_plain)
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        if self.header is None:
+            indent = "\n" + " " * (first + 2)
+            return "\n".join(
+                f"{label:<{first}}  " + indent.join(_wrap(value, max(WIDTH - first - 2, 40)))
+                for label, value in rows
+            )
+        lines = [
+            "  ".join([label.ljust(first), *map(str.rjust, cells, widths)])
+            for label, *cells in rows
+        ]
+        rule = "-" * len(lines[0])
+        return "\n".join(line.rstrip() for line in [lines[0], rule, *lines[1:]])
+
+    def as_html(self) -> str:
+        rows, lines = self._cells(_html), ["<table>"]
+        left, right = 'style="text-align:left"', 'style="text-align:right"'
+        if self.header is not None:
+            label, *cells = rows.pop(0)
+            heads = "".join(f'<th scope="col" {right}>{cell}</th>' for cell in cells)
+            lines.append(f'<thead><tr><th scope="col" {left}>{label}</th>{heads}</tr></thead>')
+        lines.append("<tbody>")
+        style = left if self.header is None else right
+        for label, *cells in rows:
+            data = "".join(f"<td {style}>{cell}</td>" for cell in cells)
+            lines.append(f'<tr><th scope="row" {left}>{label}</th>{data}</tr>')
+        return "\n".join([*lines, "</tbody>", "</table>"])
+
+    def as_latex(self) -> str:
+        lines = [" & ".join(row) + r" \\" for row in self._cells(_latex)]
+        layout = r"lp{0.6\linewidth}"
+        if self.header is not None:
+            layout = "l" + "r" * (len(self.header) - 1)
+            lines.insert(1, r"\hline")
+        start = rf"\noindent\begin{{tabular}}{{{layout}}}"
+        return "\n".join([start, r"\hline", *lines, r"\hline", r"\end{tabular}"])
+
+    def as_markdown(self) -> str:
+        rows = self._cells(_markdown)
+        if self.header is None:
+            return "\n".join(f"- **{label}:** {value}" for label, value in rows)
+        rows.insert(1, [":--", *["--:"] * (len(self.header) - 1)])
+        return "\n".join("| " + " | ".join(row) + " |" for row in rows)
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A printable result. Names from the data stay plain text in every format.
+
+    Attributes
+    ----------
+    title : str
+    blocks : sequence of str or Table
+        Paragraphs and tables, in order and not escaped.
+    """
+
+    title: str
+    blocks: Sequence[str | Table]
+
+    def as_text(self) -> str:
+        """Plain text, as `print` shows it."""
+        title = _plain(self.title)
+        parts = [
+            "\n".join(_wrap(_plain(block))) if isinstance(block, str) else block.as_text()
+            for block in self.blocks
+        ]
+        return "\n\n".join([f"{title}\n{'=' * min(len(title), WIDTH)}", *parts])
+
+    def as_html(self) -> str:
+        """An HTML fragment."""
+        parts = [f"<p>{_html(b)}</p>" if isinstance(b, str) else b.as_html() for b in self.blocks]
+        start = '<section class="errorfloor-summary">'
+        return "\n".join([start, f"<h2>{_html(self.title)}</h2>", *parts, "</section>"])
+
+    def as_latex(self) -> str:
+        """A LaTeX fragment that needs no packages."""
+        parts = [_latex(b) if isinstance(b, str) else b.as_latex() for b in self.blocks]
+        return "\n\n\\medskip\n".join([rf"\subsection*{{{_latex(self.title)}}}", *parts])
+
+    def as_markdown(self) -> str:
+        """GitHub-flavoured Markdown."""
+        parts = [_markdown(b) if isinstance(b, str) else b.as_markdown() for b in self.blocks]
+        return "\n\n".join([f"## {_markdown(self.title)}", *parts])
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()

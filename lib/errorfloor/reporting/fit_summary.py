@@ -1,0 +1,99 @@
+"""The summary of one fit, and of several side by side."""
+
+from errorfloor.reporting.document import Summary, Table
+from errorfloor.reporting.records import Record
+from errorfloor.reporting.wording import assumptions, gap, interval, listing, number, percent
+
+QUANTITIES = {
+    "floor": "Floor (MSE)",
+    "rmse": "Floor (RMSE)",
+    "rsquared": "Best R-squared",
+    "second_moment": "Second moment S*",
+}
+SAMPLING_ONLY = (
+    "These intervals hold sampling error only. They ignore smoothing bias, which raises the "
+    "estimate, so the true floor may lie below them."
+)
+
+
+def fit_summary(fit: Record) -> Summary:
+    """Lay out `FloorResults.to_dict`."""
+    level = percent(1 - fit["alpha"])
+    header = ["", "Estimate", "Sampling s.e.", "Bias allowance", f"{level} interval"]
+    rows = [
+        [
+            label,
+            number(fit[name]),
+            number(fit["bse"].get(name)),
+            number(fit["bias_allowance"].get(name)),
+            interval(fit["conf_int"][name]),
+        ]
+        for name, label in QUANTITIES.items()
+    ]
+    blocks: list[str | Table] = [meaning(fit), Table(rows, header), Table(_facts(fit))]
+    if fit["kind"] == "sampling":
+        blocks.append(SAMPLING_ONLY)
+    if fit["minimax_lower_bound"] is not None:
+        blocks.append(
+            f"With {fit['nobs']:,} independent rows and Gaussian noise up to this size, every "
+            "estimator of the floor has a worst-case mean absolute error of at least "
+            f"{number(fit['minimax_lower_bound'])} (minimax lower bound)."
+        )
+    blocks += [assumptions(fit["dependence"]), *(f"Note: {note}" for note in fit["notes"])]
+    return Summary(f"Error floor of {fit['response']}", blocks)
+
+
+def meaning(fit: Record) -> str:
+    """The result in one plain sentence."""
+    low, high = fit["conf_int"]["floor"]
+    loss = "Brier score" if fit["response_type"] == "binary" else "mean squared error"
+    limits = f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"
+    return (
+        f"The best possible predictor of {fit['response']} from these features has a {loss} of "
+        f"about {number(fit['floor'])} ({percent(1 - fit['alpha'])} interval: {limits}), which is "
+        f"an R-squared of about {fit['rsquared']:.3f}."
+    )
+
+
+def _facts(fit: Record) -> list[list[str]]:
+    rows = [f"{fit['nobs']:,} used", f"{fit['dropped_missing']:,} dropped for missing values"]
+    if fit["dropped_copies"]:
+        rows.append(f"{fit['dropped_copies']:,} dropped as exact copies")
+    if fit["kept_copies"]:
+        rows.append(f"{fit['kept_copies']:,} exact copies kept")
+    facts = [
+        ["Method", fit["method"]],
+        ["Features", listing(fit["features"]) or "none"],
+        ["Rows", ", ".join(rows)],
+        ["Variance of y", number(fit["variance"])],
+    ]
+    dependence = fit["dependence"]
+    if dependence["kind"] == "groups":
+        facts.append(["Groups", f"{dependence['count']:,}, by {dependence['name']}"])
+    elif dependence["kind"] == "time":
+        facts.append(["Time", f"{dependence['name']}, with a gap of {gap(dependence)}"])
+    return facts + [[name[:1].upper() + name[1:], text] for name, text in fit["settings"].items()]
+
+
+def side_by_side(fits: list[Record], names: list[str]) -> Summary:
+    """One column a fit."""
+    level = percent(1 - fits[0]["alpha"])
+    rows = []
+    for name, label in QUANTITIES.items():
+        rows.append([label, *(number(fit[name]) for fit in fits)])
+        if name == "floor":
+            rows.append(["  sampling s.e.", *(number(fit["bse"][name]) for fit in fits)])
+            rows.append(["  bias allowance", *(number(f["bias_allowance"][name]) for f in fits)])
+        rows.append([f"  {level} interval", *(interval(fit["conf_int"][name]) for fit in fits)])
+    rows += [
+        ["Response", *(fit["response"] for fit in fits)],
+        ["Method", *(fit["method"] for fit in fits)],
+        ["Features", *(str(len(fit["features"])) for fit in fits)],
+        ["Rows used", *(f"{fit['nobs']:,}" for fit in fits)],
+        ["Rows dropped", *(f"{f['dropped_missing'] + f['dropped_copies']:,}" for f in fits)],
+    ]
+    paragraphs = [SAMPLING_ONLY] if fits[0]["kind"] == "sampling" else []
+    paragraphs += dict.fromkeys(assumptions(fit["dependence"]) for fit in fits)
+    for name, fit in zip(names, fits, strict=True):
+        paragraphs += [f"Note on {name}: {note}" for note in fit["notes"]]
+    return Summary("Error floors", [Table(rows, ["", *names]), *paragraphs])

@@ -1,0 +1,105 @@
+"""The summaries of a test, of the table of terms, and of a selection."""
+
+from errorfloor.reporting.document import Summary, Table
+from errorfloor.reporting.records import Record
+from errorfloor.reporting.wording import assumptions, interval, listing, number, percent, pvalue
+
+
+def hypothesis_summary(test: Record) -> Summary:
+    """Lay out `HypothesisTest.to_dict`."""
+    level = percent(1 - test["alpha"])
+    law = "z" if test["df"] is None else f"chi-square, {test['df']} df"
+    facts = [
+        ["Null", test["null"]],
+        ["Alternative", test["alternative"]],
+        [f"Statistic ({law})", number(test["statistic"])],
+        ["p-value", pvalue(test["pvalue"])],
+    ]
+    if test["effect"] is not None:
+        facts.append(["Estimate" if test["loss"] is None else "Effect", number(test["effect"])])
+        facts.append([f"{level} interval", interval(test["conf_int"])])
+    paragraphs = list(test["notes"])
+    if test["loss"] is not None:
+        share = f"{number(test['rsquared_lost'])} {interval(test['rsquared_conf_int'])}"
+        facts.append(["In R-squared", share])
+        if test["strongest"] and test["pvalue"] < test["alpha"]:
+            facts.append(["Strongest signal", test["strongest"]])
+        paragraphs.insert(0, verdict(test))
+    return Summary(test["title"], [Table(facts), *paragraphs, assumptions(test["dependence"])])
+
+
+def verdict(test: Record) -> str:
+    """What a subset or lack-of-fit test shows, and how large the loss can still be."""
+    rejected = test["pvalue"] < test["alpha"]
+    finding = (
+        f"At the {percent(test['alpha'])} level, the data {'show' if rejected else 'do not show'} "
+        f"that {test['alternative']}."
+    )
+    if not rejected and test["margin"] is None:
+        finding += " That does not prove the loss to be zero."
+    high, share = test["conf_int"][1], test["rsquared_conf_int"][1]
+    if high is None:
+        return f"{finding} The data put no upper limit on the loss."
+    return (
+        f"{finding} {test['loss'][:1].upper()}{test['loss'][1:]} costs at most {number(high)} in "
+        f"mean squared error, or {number(share)} in R-squared (the upper end of the interval)."
+    )
+
+
+def terms_summary(tests: Record) -> Summary:
+    """Lay out `TermTests.to_dict`."""
+    level = percent(1 - tests["alpha"])
+    header = ["Term", "Effect", f"{level} interval", "R-squared lost", "p-value", "Adjusted p"]
+    rows = [
+        [
+            str(row["term"]),
+            number(row["effect"]),
+            interval([row["ci_lower"], row["ci_upper"]]),
+            f"{row['rsquared_lost']:.4f}",
+            pvalue(row["pvalue"]),
+            pvalue(row["pvalue_adjusted"]),
+        ]
+        for row in tests["terms"]
+    ]
+    reading = (
+        "A term's effect is how much the floor rises when that term alone is dropped. A large "
+        "p-value does not show that a term is useless: dropping it costs at most the upper end "
+        f"of its interval. The p-values are adjusted by the method {tests['method']!r}; the "
+        "intervals are not adjusted."
+    )
+    notes = [f"Note: {note}" for note in tests["notes"]]
+    return Summary(
+        f"What each term tells about {tests['response']}",
+        [Table(rows, header), *notes, reading, assumptions(tests["dependence"])],
+    )
+
+
+def selection_summary(selection: Record) -> Summary:
+    """Lay out `Selection.to_dict`."""
+    header = ["Step", "Effect", "p-value", "Terms left"]
+    rows = [
+        [
+            step["action"] if step["term"] is None else f"{step['action']} {step['term']}",
+            number(step["effect"]),
+            pvalue(step["pvalue"]),
+            str(step["size"]),
+        ]
+        for step in selection["path"]
+    ]
+    kept, dropped = selection["kept"], selection["dropped"]
+    facts = [
+        ["Kept", listing(kept, len(kept)) or "none"],
+        ["Dropped", listing(dropped, len(dropped)) or "none"],
+        ["Loss", f"{number(selection['effect'])} {interval(selection['conf_int'])}"],
+    ]
+    reading = (
+        f"Each step is tested at {selection['threshold']:.3g}: the family-wise level "
+        f"{selection['alpha']:g} over the number of terms. The p-values and the interval of the "
+        "loss take each subset as fixed in advance, so they describe the search; confirm a "
+        "finding on new rows. A dropped term may have an effect too small to detect, or a "
+        "stand-in that was kept."
+    )
+    return Summary(
+        f"Terms that suffice for {selection['response']}",
+        [Table(facts), Table(rows, header), reading, assumptions(selection["dependence"])],
+    )

@@ -1,0 +1,54 @@
+"""Figures and phrases that several summaries share."""
+
+from collections.abc import Sequence
+
+from errorfloor.reporting.records import Record
+
+
+def number(value: float | None) -> str:
+    """Four significant digits, whatever the scale."""
+    if value is None:
+        return "-"
+    if value == 0:
+        return "0"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e7 else f"{value:#.4g}"
+
+
+def pvalue(value: float) -> str:
+    # So far out, the digits reflect the normal approximation more than the data.
+    return "<1e-15" if value < 1e-15 else f"{value:.3g}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.6g}%"
+
+
+def interval(limits: Sequence[float | None]) -> str:
+    low, high = limits
+    opening = "(-inf" if low is None else f"[{number(low)}"
+    return f"{opening}, inf)" if high is None else f"{opening}, {number(high)}]"
+
+
+def listing(names: Sequence[object], most: int = 12) -> str:
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1} more"]
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def assumptions(dependence: Record) -> str:
+    rows = "Rows are assumed independent"
+    if dependence["kind"] == "groups":
+        rows = f"Rows in different groups of {dependence['name']} are assumed independent"
+    elif dependence["kind"] == "time":
+        rows = f"Rows more than {gap(dependence)} apart in {dependence['name']} are assumed "
+        rows += "independent"
+    return (
+        f"{rows}. Structure finer than the data resolve counts as noise: the floor's upper limit "
+        "holds regardless, while its lower limit and all p-values assume that the data resolve "
+        "the mean."
+    )
+
+
+def gap(dependence: Record) -> str:
+    return f"{dependence['gap']:.4g} {dependence['gap_unit'] or ''}".strip()

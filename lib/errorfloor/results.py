@@ -1,0 +1,316 @@
+"""The results of a fit, for every model."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from errorfloor.arrays import Array
+from errorfloor.bounds import minimax_lower_bound
+from errorfloor.data import alignment
+from errorfloor.data.grouping import Grouping
+from errorfloor.data.options import check_alpha, check_positive
+from errorfloor.hypotheses import HypothesisTest, loss_test
+from errorfloor.inference.analysis import Analysis
+from errorfloor.inference.misfit import model_gap
+from errorfloor.inference.parameters import Kind, Parameters
+from errorfloor.inference.terms import TermGaps
+from errorfloor.parameter_results import ParameterResults
+from errorfloor.reporting.document import Summary
+from errorfloor.reporting.fit_summary import fit_summary, side_by_side
+from errorfloor.reporting.records import Record, plain
+from errorfloor.reporting.wording import listing
+from errorfloor.term_results import Selection, TermTests, make_selection, tabulate_terms
+
+if TYPE_CHECKING:
+    from errorfloor.models import FloorModel
+
+
+def _detail(name: str, method: str, doc: str) -> Any:
+    """A property that only the estimate of one method has."""
+
+    def read(results: "FloorResults") -> Any:
+        if results.method != method:
+            raise AttributeError(f"{name} belongs to {method} fits, and this is {results.method}.")
+        return getattr(results.estimate, name)
+
+    return property(read, doc=f"{doc} {method} only.")
+
+
+class FloorResults(ParameterResults):
+    """An estimate of the floor, with its intervals and tests.
+
+    Everything beyond the point estimates is computed on first use.
+
+    Attributes
+    ----------
+    model : ErrorFloor, LocalLinear or Partition
+    method : str
+        The name of the model's class.
+    nobs : int
+        The number of rows used.
+    estimate : Estimate
+        The estimator's own output, on arrays.
+    analysis : Analysis
+        The inference behind the intervals and tests, on arrays.
+    """
+
+    contrasts = _detail("contrasts", "LocalLinear", "The sparse matrix of contrasts.")
+    bandwidths = _detail("bandwidths", "LocalLinear", "The radius of each neighbourhood.")
+    trace_b2 = _detail("trace_b2", "LocalLinear", "tr B^2, where the estimate is y'By.")
+    norm_b = _detail("norm_b", "LocalLinear", "The largest eigenvalue of B.")
+    cell_size = _detail("cell_size", "Partition", "The side of the cubes.")
+    theorem1_variance = _detail("theorem1_variance", "Partition", "Györfi and Walk's variance.")
+
+    def __init__(self, model: "FloorModel", analysis: Analysis, n_jobs: int) -> None:
+        self.model = model
+        self.method = type(model).__name__
+        self.nobs = model.nobs
+        self.analysis = analysis
+        self.estimate = analysis.estimate
+        self._tests = TermGaps(analysis, list(model.terms.values()), self.nobs, n_jobs)
+
+    @property
+    def _parameters(self) -> Parameters:
+        return self.analysis.parameters
+
+    @property
+    def _values(self) -> Array:
+        return self.analysis.values
+
+    @property
+    def _covariance(self) -> Array:
+        return self.analysis.covariance
+
+    @property
+    def _grouping(self) -> Grouping:
+        return self.model.data.grouping
+
+    @property
+    def resid(self) -> pd.Series:
+        """One pseudo-residual a row, with about the variance of its noise; NaN if it has none."""
+        return pd.Series(self.estimate.residuals, self.model.data.row_labels, copy=True)
+
+    def subset_test(
+        self, drop: Any = None, *, keep: Any = None, margin: float | None = None
+    ) -> HypothesisTest:
+        """Test whether some features can be dropped without raising the floor.
+
+        Parameters
+        ----------
+        drop, keep : label, int or list of them
+            Give one of the two: names, formula terms or positions. An integer is a label if the
+            columns have integer labels. ``keep=[]`` asks whether anything predicts y.
+        margin : float, optional
+            Reverse the burden of proof: a small p-value then shows that the loss is below this
+            much mean squared error.
+
+        Returns
+        -------
+        HypothesisTest
+            Its effect is L*(I) - L*, where I is the set of kept features.
+        """
+        if (drop is None) == (keep is None):
+            raise ValueError("Name either the features to drop or those to keep, and not both.")
+        if margin is not None:
+            check_positive("margin", margin)
+        terms = self._terms()
+        named = self.model.data.find_terms(keep if drop is None else drop)
+        dropped = [term for term in terms if term not in named] if drop is None else named
+        if not dropped:
+            raise ValueError("No feature would be dropped, so there is nothing to test.")
+        kept = [position for position, term in enumerate(terms) if term not in dropped]
+        action = f"dropping {listing(dropped) if kept or len(terms) == 1 else 'all features'}"
+        title = f"Subset test for {self.model.endog_names}"
+        gap = self._tests.gap(kept)
+        return loss_test(gap, title, action, margin, self._parameters.variance, self._grouping)
+
+    def wald_test_terms(self, alpha: float = 0.05, *, method: str = "holm") -> TermTests:
+        """Run `subset_test` on each term in turn. A factor is one term.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level of the intervals.
+        method : str
+            How statsmodels' `multipletests` adjusts the p-values.
+
+        Returns
+        -------
+        TermTests
+            Print it, or read its `table`.
+        """
+        check_alpha(alpha)
+        self._terms()
+        variance = self._parameters.variance
+        return tabulate_terms(self._tests, self.model.data, variance, alpha, method)
+
+    def select(self, alpha: float = 0.05) -> Selection:
+        """Find a small set of terms that predicts as well as all of them.
+
+        Terms are tested from the least relevant up, each against those still kept, at `alpha`
+        over the number of terms. If the rest then predict worse than all terms, some are put
+        back.
+
+        Parameters
+        ----------
+        alpha : float
+            The family-wise level: about the chance of keeping any term that is not needed.
+
+        Returns
+        -------
+        Selection
+
+        Notes
+        -----
+        The same rows choose the subsets and test them, so the p-values on the path describe the
+        search and are not valid after it. A dropped term is not shown to be useless.
+        """
+        check_alpha(alpha)
+        self._terms()
+        return make_selection(self._tests, self.model.data, alpha)
+
+    def lack_of_fit(
+        self,
+        results: Any = None,
+        *,
+        predictions: Any = None,
+        folds: Any = None,
+        margin: float | None = None,
+    ) -> HypothesisTest:
+        """Test whether a model is at the floor, and estimate how much is left to gain.
+
+        Parameters
+        ----------
+        results : statsmodels results, optional
+            A regression fitted to the same response on the same rows.
+        predictions : array_like, optional
+            Instead: held-out or cross-validated predictions of any model. A Series is aligned
+            by index and may cover only some rows; NaN marks a row without a prediction.
+        folds : array_like, optional
+            The fold of each row, for cross-validated predictions.
+        margin : float, optional
+            As in `subset_test`.
+
+        Returns
+        -------
+        HypothesisTest
+            Its effect is the model's mean squared error minus the floor.
+
+        Raises
+        ------
+        ValueError
+            If the predictions lie so far below the floor that they were made in sample.
+        """
+        if (results is None) == (predictions is None):
+            raise ValueError("Pass either fitted statsmodels results or predictions, and not both.")
+        if margin is not None:
+            check_positive("margin", margin)
+        labels = self.model.data
+        if results is None:
+            means = alignment.read_predictions(predictions, labels)
+            codes = None if folds is None else alignment.read_folds(folds, means, labels)
+            gap = model_gap(self.analysis, means, folds=codes)
+        elif not alignment.is_fitted_model(results):
+            raise TypeError(
+                f"Expected fitted statsmodels results, not {type(results).__name__}. For any "
+                "other model, pass its held-out predictions as predictions=."
+            )
+        elif folds is not None:
+            raise ValueError("folds go with cross-validated predictions, not with fitted results.")
+        else:
+            means, jacobian = alignment.read_fitted_model(results, self.model.endog, labels)
+            gap = model_gap(self.analysis, means, jacobian=jacobian)
+        title = f"Lack-of-fit test for {labels.response}"
+        action = "using this model instead of the best predictor"
+        return loss_test(gap, title, action, margin, self._parameters.variance, self._grouping)
+
+    def _terms(self) -> list[Hashable]:
+        if not self.model.terms:
+            raise ValueError("The model has no features, so there is nothing to test.")
+        return list(self.model.terms)
+
+    @cached_property
+    def _response_type(self) -> str:
+        values, counts = np.unique(self.model.endog, return_counts=True)
+        if np.array_equal(values, [0, 1]):
+            return "binary"
+        return "continuous" if counts.max() <= max(2, 0.1 * self.nobs) else "discrete"
+
+    def to_dict(
+        self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"
+    ) -> Record:
+        """Everything in the summary, as JSON data. The options are those of `conf_int`."""
+        labels = self.model.data
+        estimates = self._estimates(alpha, kind, alternative)
+        bound = None
+        if self._response_type == "continuous" and self.floor > 0:
+            dim = max(len(labels.columns), 1)
+            bound = minimax_lower_bound(self.nobs, dim, "random", variance=self.floor).value
+        record = {
+            "method": self.method,
+            "response": labels.response,
+            "response_type": self._response_type,
+            "features": list(labels.terms),
+            **estimates,
+            "minimax_lower_bound": bound,
+            "dropped_missing": labels.dropped_missing,
+            "dropped_copies": labels.dropped_copies,
+            "kept_copies": labels.kept_copies,
+            "dependence": asdict(labels.grouping),
+            "settings": self.estimate.settings,
+            "notes": labels.notes,
+        }
+        return dict(plain(record))
+
+    def summary(
+        self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"
+    ) -> Summary:
+        """The fit as text, HTML, LaTeX or Markdown. The options are those of `conf_int`."""
+        return fit_summary(self.to_dict(alpha, kind=kind, alternative=alternative))
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.method} results: floor={self.floor:.4g}, rsquared={self.rsquared:.4g}, "
+            f"nobs={self.nobs}>"
+        )
+
+
+def summary_col(
+    results: Sequence[FloorResults] | Mapping[str, FloorResults],
+    model_names: Sequence[str] | None = None,
+    *,
+    alpha: float = 0.05,
+    kind: Kind = "honest",
+) -> Summary:
+    """Set fits side by side.
+
+    Parameters
+    ----------
+    results : list or dict of FloorResults
+        The keys of a dict head the columns.
+    model_names : list of str, optional
+        Headings for a list. By default the columns are numbered.
+    alpha, kind
+        As in `FloorResults.conf_int`.
+
+    Returns
+    -------
+    Summary
+    """
+    if isinstance(results, Mapping):
+        if model_names is not None:
+            raise ValueError("A dict of results already names them. Leave model_names out.")
+        model_names = list(results)
+        results = list(results.values())
+    fits = list(results) if isinstance(results, Sequence) else [results]
+    if not fits or not all(isinstance(fit, FloorResults) for fit in fits):
+        raise TypeError("summary_col takes a list or dict of one or more errorfloor results.")
+    numbers = [f"({j + 1})" for j in range(len(fits))]
+    names = numbers if model_names is None else [str(name) for name in model_names]
+    if len(names) != len(fits):
+        raise ValueError(f"There are {len(fits)} results, but {len(names)} model_names.")
+    return side_by_side([fit.to_dict(alpha, kind=kind) for fit in fits], names)

@@ -1,20 +1,54 @@
-"""A row order that looks random but depends only on what the rows hold."""
+"""Row orders and labels that depend only on what the rows hold."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from errorfloor.arrays import IntArray
+from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.sample import Sample
+
+
+def rank_rows(columns: Iterable[Array | IntArray], nobs: int) -> IntArray:
+    """Number the distinct rows 0, 1, ... in lexicographic order."""
+    rank, distinct = np.zeros(nobs, dtype=np.intp), 1
+    for column in columns:
+        values, code = np.unique(column, return_inverse=True)
+        if distinct == 1:
+            rank, distinct = code, len(values)
+        else:
+            rank, distinct = close_gaps(rank * len(values) + code, distinct * len(values))
+        if distinct == nobs:
+            break
+    return rank
+
+
+def close_gaps(label: IntArray, size: int) -> tuple[IntArray, int]:
+    """Renumber labels below `size` as 0, 1, ... in order, and count them."""
+    if size > 4 * len(label):
+        used, renumbered = np.unique(label, return_inverse=True)
+        return renumbered, len(used)
+    rank = np.cumsum(np.bincount(label) > 0)
+    return rank[label] - 1, int(rank[-1])
 
 
 def canonical_order(sample: Sample) -> IntArray:
     """Sort by the columns, then by y. Units and the order of the input do not matter."""
-    keys = [*sample.x.T, sample.y]
-    order = np.argsort(keys[0])
-    if np.all(np.diff(keys[0][order]) > 0):
-        return order
-    return np.lexsort(keys[::-1])
+    deviation = sample.y - sample.y.mean()
+    # Sorting y towards its longer tail gives -y the same order.
+    skew = np.sum(deviation**2 * deviation)
+    upward = -sample.y if skew < -1e-6 * np.sum(np.abs(deviation) * deviation**2) else sample.y
+    dependence = sample.dependence
+    mates = [key for key in (dependence.time, dependence.cluster) if key is not None]
+    return np.argsort(rank_rows([*sample.x.T, upward, *mates], len(sample)))
 
 
 def shuffled_order(sample: Sample) -> IntArray:
     """A fixed-seed permutation of the canonical order."""
     return canonical_order(sample)[np.random.default_rng(0).permutation(len(sample))]
+
+
+def shuffled_rank(sample: Sample) -> IntArray:
+    """The place of each row in the shuffled order."""
+    rank = np.empty(len(sample), dtype=np.intp)
+    rank[shuffled_order(sample)] = np.arange(len(sample))
+    return rank

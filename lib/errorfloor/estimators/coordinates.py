@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.blas import dnrm2
 from scipy.spatial import KDTree
 
 from errorfloor.arrays import Array, IntArray
 
+CHUNK = 2**16  # rows whose temporaries fit in cache
 FENCE = 30  # median absolute deviations; a Gaussian column reaches about 8
 TIE = 1e-8  # distances that agree to this share are equal
 
@@ -28,18 +30,28 @@ def _fences(column: Array, reach: float) -> tuple[float, float]:
     return centre - spread, centre + spread
 
 
+def _measure(column: Array) -> tuple[float, float, float]:
+    """The least value, greatest value and standard deviation, in one pass through memory."""
+    pieces = []
+    for start in range(0, len(column), CHUNK):
+        piece = np.array(column[start : start + CHUNK])
+        low, high, mean = piece.min(), piece.max(), piece.mean()
+        piece -= mean
+        pieces.append((low, high, mean, dnrm2(piece), len(piece)))
+    lows, highs, means, norms, sizes = np.array(pieces).T
+    between = np.sqrt(sizes) * (means - np.average(means, weights=sizes))
+    return lows.min(), highs.max(), dnrm2(np.append(norms, between)) / np.sqrt(len(column))
+
+
 def extent(column: Array) -> Extent:
     """Measure a column. A constant one gets width 0 and scale 1."""
-    low, high = column.min(), column.max()
+    low, high, scale = _measure(column)
     # Spare a long column the sort if a few of its rows put all of it well inside the fences.
     lower, upper = _fences(column[:: 1 + len(column) // 2000], FENCE / 2)
     if low < lower or high > upper:
         lower, upper = _fences(column, FENCE)
-        column = column[(lower <= column) & (column <= upper)]
-        low, high = column.min(), column.max()
-    if low == high:
-        return Extent(low, 0.0, 1.0)
-    return Extent(low, high - low, (high - low) * np.std((column - low) / (high - low)))
+        low, high, scale = _measure(column[(lower <= column) & (column <= upper)])
+    return Extent(low, high - low, scale if high > low else 1.0)
 
 
 def numeric_coordinates(x: Array, standardize: bool) -> Array:
@@ -68,10 +80,18 @@ class Space:
     def __len__(self) -> int:
         return len(self.order)
 
-    def nearest(self, centres: IntArray, count: int) -> tuple[Array, IntArray]:
-        """Distances and numbers of the nearest points; infinite distances fill a short list."""
+    def nearest(
+        self, centres: IntArray, count: int, stratum: IntArray | None = None
+    ) -> tuple[Array, IntArray]:
+        """Distances and numbers of the nearest points, in each centre's `stratum` or its own.
+
+        Infinite distances fill a short list.
+        """
+        targets = self._points[centres]
+        if stratum is not None:
+            targets[:, -1] = 2 * self._reach * stratum
         distance, found = self._tree.query(
-            self._points[centres], np.arange(1, count + 1), distance_upper_bound=self._reach
+            targets, np.arange(1, count + 1), distance_upper_bound=self._reach
         )
         return distance, self.order[np.minimum(found, len(self) - 1)]
 

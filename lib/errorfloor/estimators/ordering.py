@@ -13,22 +13,22 @@ def rank_rows(columns: Iterable[Array | IntArray], nobs: int) -> IntArray:
     rank, distinct = np.zeros(nobs, dtype=np.intp), 1
     for column in columns:
         values, code = np.unique(column, return_inverse=True)
-        if distinct == 1:
-            rank, distinct = code, len(values)
-        else:
-            rank, distinct = close_gaps(rank * len(values) + code, distinct * len(values))
+        if distinct > 1:
+            code, values = close_gaps(rank * len(values) + code, distinct * len(values))
+        rank, distinct = code, len(values)
         if distinct == nobs:
             break
     return rank
 
 
-def close_gaps(label: IntArray, size: int) -> tuple[IntArray, int]:
-    """Renumber labels below `size` as 0, 1, ... in order, and count them."""
-    if size > 4 * len(label):
+def close_gaps(label: IntArray, size: int) -> tuple[IntArray, IntArray]:
+    """Renumber labels below `size` as 0, 1, ... in order, and list those in use."""
+    if size > 16 * len(label):
         used, renumbered = np.unique(label, return_inverse=True)
-        return renumbered, len(used)
-    rank = np.cumsum(np.bincount(label) > 0)
-    return rank[label] - 1, int(rank[-1])
+        return renumbered, used
+    seen = np.zeros(size, dtype=bool)
+    seen[label] = True
+    return (np.cumsum(seen) - 1).take(label), np.flatnonzero(seen)
 
 
 def canonical_order(sample: Sample) -> IntArray:

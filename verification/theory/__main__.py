@@ -1,0 +1,3 @@
+from verification.theory.report import main
+
+main()

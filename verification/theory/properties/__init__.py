@@ -1,0 +1,1 @@
+"""Inequalities, checked on examples that hypothesis generates."""

@@ -1,0 +1,48 @@
+"""Run a property on generated examples and say how close they came to breaking it."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from hypothesis import HealthCheck, Phase, given, settings, target
+from hypothesis.strategies import SearchStrategy, fixed_dictionaries
+from scipy import stats
+
+from verification.theory.check import FALSE_ALARM, effort
+
+
+def search(
+    ratio: Callable[..., float],
+    examples: int,
+    bound: str = "the bound",
+    **inputs: SearchStrategy[Any],
+) -> str:
+    """`ratio` asserts the inequality and returns its left side over its right.
+
+    Hypothesis is steered towards large ratios. The deep profile tries ten times as many examples.
+    """
+    ratios = []
+
+    @settings(
+        max_examples=effort(examples, 10 * examples),
+        derandomize=True,
+        database=None,
+        deadline=None,
+        report_multiple_bugs=False,
+        phases=[Phase.generate, Phase.target],  # no shrinking: the planted faults fail by design
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    @given(fixed_dictionaries(inputs))
+    def holds(example: dict[str, Any]) -> None:
+        ratios.append(target(float(ratio(**example))))
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Generating overly large repr")
+        holds()
+    return f"reaches {max(ratios):.3g} of {bound} in {len(ratios)} examples"
+
+
+def frequency_limits(hits: int, draws: int) -> tuple[float, float]:
+    """Exact binomial limits on a probability, strict enough for a thousand examples."""
+    interval = stats.binomtest(int(hits), draws).proportion_ci(1 - FALSE_ALARM / 1000)
+    return interval.low, interval.high

@@ -1,0 +1,1 @@
+"""Simulation studies, each with checks, a table and a figure."""

@@ -1,0 +1,107 @@
+"""Simulated risk under the two least-favourable priors, between the lower and upper bounds."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from errorfloor import bounds
+from verification.theory.check import Z_LIMIT, Kind, check, effort, wrong
+from verification.theory.designs import local_linear
+from verification.theory.studies.presentation import Section, markdown_table, panels
+
+# Points an axis and dimensions. The curvature lets bumps hide a fifth of the variance on each.
+GRIDS = [(200, 1), (20, 2), (8, 3), (5, 4), (3, 6), (3, 7), (3, 8), (3, 9)]
+HIDDEN = 0.2
+
+
+class Risk(NamedTuple):
+    mean: float
+    error: float
+
+
+class Outcome(NamedTuple):
+    side: int
+    dim: int
+    parametric: float
+    lower: float
+    recentred: Risk
+    spokoiny: Risk
+    upper: float
+
+
+def larger_risk(errors: list[np.ndarray]) -> Risk:
+    return max(Risk(float(np.abs(e).mean()), float(stats.sem(np.abs(e)))) for e in errors)
+
+
+@cache
+def simulate(side: int, dim: int, samples: int) -> Outcome:
+    nobs, curvature = side**dim, 8 * side**2 * np.sqrt(HIDDEN)
+    pair = bounds.least_favourable_pair(nobs, dim, curvature=curvature)
+    fit, rng = local_linear(pair.x), np.random.default_rng([5, dim])
+    errors = []
+    for bumps in (False, True):
+        draws = [pair.draw(bumps=bumps, rng=rng) for _ in range(samples)]
+        errors.append(fit.floors(np.column_stack([draw.y for draw in draws])) - draws[0].variance)
+    return Outcome(
+        side,
+        dim,
+        bounds.minimax_lower_bound(nobs, dim).value,
+        bounds.minimax_lower_bound(nobs, dim, "grid", curvature=curvature).value,
+        larger_risk([each - pair.gap / 2 for each in errors]),
+        larger_risk(errors),
+        bounds.risk_upper_bound(nobs, dim, curvature=curvature).value,
+    )
+
+
+def outcomes() -> list[Outcome]:
+    return [simulate(*grid, effort(200, 400)) for grid in effort(GRIDS[:5], GRIDS)]
+
+
+@check(
+    "Theorem 3.4",
+    Kind.STUDY,
+    wrong("twice the lower bound", lower=2),
+    wrong("a hundredth of the upper bound", upper=0.01),
+)
+def risk_lies_between_the_bounds(lower: float = 1, upper: float = 1) -> str:
+    """The larger risk under the two priors lies between `minimax_lower_bound` and
+    `risk_upper_bound`, and recentring the estimator does not beat the lower bound."""
+    for each in outcomes():
+        for risk in (each.spokoiny, each.recentred):
+            assert risk.mean + Z_LIMIT * risk.error >= lower * each.lower
+        assert each.spokoiny.mean - Z_LIMIT * each.spokoiny.error <= upper * each.upper
+    ratios = [each.recentred.mean / each.lower for each in outcomes()]
+    return f"the recentred risk is {min(ratios):.2f} to {max(ratios):.2f} times the lower bound"
+
+
+def section() -> Section:
+    series = {
+        "Upper bound": ("v", [each.upper for each in outcomes()]),
+        "Spokoiny's estimator": ("o", [each.spokoiny.mean for each in outcomes()]),
+        "Recentred": ("s", [each.recentred.mean for each in outcomes()]),
+        "Lower bound": ("^", [each.lower for each in outcomes()]),
+        "Parametric bound": ("x", [each.parametric for each in outcomes()]),
+    }
+    figure, (axis,) = panels(1, 1, height=4.2)
+    for name, (marker, values) in series.items():
+        axis.semilogy([f"${o.side}^{o.dim}$" for o in outcomes()], values, marker, label=name)
+    axis.set(xlabel="grid", ylabel="worst-case mean absolute error")
+    figure.legend(loc="outside right center")
+    grids = [f"{each.side}^{each.dim}" for each in outcomes()]
+    error = max(r.error / r.mean for each in outcomes() for r in (each.spokoiny, each.recentred))
+    return Section(
+        "Risk under the least-favourable priors",
+        f"The noise variance is at most 1, and L lets bumps hide up to {HIDDEN} of it. "
+        "Simulated entries are the larger mean absolute error under the two priors, with a Monte "
+        f"Carlo error of at most {error:.1%}. The recentred estimator subtracts half the gap "
+        "between the two variances, and so shows how sharp the lower bound is for these priors. "
+        "The upper bound covers the whole class, whose bowls do more harm to this estimator than "
+        "bumps do.",
+        markdown_table(
+            ["Grid", *series], zip(grids, *(values for _, values in series.values()), strict=True)
+        ),
+        "least_favourable",
+        figure,
+    )

@@ -1,0 +1,1 @@
+"""Identities, checked with sympy."""

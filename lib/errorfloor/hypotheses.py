@@ -16,12 +16,18 @@ from errorfloor.reporting.records import Record, plain
 
 @dataclass(frozen=True)
 class Loss:
-    """What a subset or lack-of-fit test measures: `action` is the subject of "costs"."""
+    """What a subset or lack-of-fit test measures.
+
+    `action` is the subject of "costs", and `max_share` the most R-squared that it can cost.
+    """
 
     action: str
     variance: float
     margin: float | None
-    strongest: str
+    max_share: float
+
+    def share(self, loss: float) -> float:
+        return min(loss / self.variance, self.max_share)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,6 +45,8 @@ class HypothesisTest:
     effect : float or None
         The mean squared error lost, L*(I) - L* or a model's error minus L*, which is never
         negative. For a test of one parameter, its estimate. None for a joint test.
+    strongest : str or None
+        The kind of effect that scored highest in a subset or lack-of-fit test.
     """
 
     title: str
@@ -53,19 +61,12 @@ class HypothesisTest:
     _loss: Loss | None = None
     df: int | None = None
     notes: tuple[str, ...] = ()
+    strongest: str | None = None
 
     @property
     def rsquared_lost(self) -> float | None:
         """The effect of a subset or lack-of-fit test, as a share of the variance of y."""
-        return None if self.effect is None else self._share(self.effect)
-
-    @property
-    def strongest(self) -> str | None:
-        """The kind of effect that scored highest in a subset or lack-of-fit test."""
-        return None if self._loss is None else self._loss.strongest
-
-    def _share(self, loss: float) -> float | None:
-        return None if self._loss is None else loss / self._loss.variance
+        return None if self.effect is None or self._loss is None else self._loss.share(self.effect)
 
     def conf_int(self, alpha: float = 0.05, alternative: str | None = None) -> tuple[float, float]:
         """The interval of `effect`.
@@ -104,7 +105,7 @@ class HypothesisTest:
             "alpha": alpha,
             "conf_int": limits,
             "rsquared_lost": self.rsquared_lost,
-            "rsquared_conf_int": [self._share(end) for end in limits] if loss and limits else None,
+            "rsquared_conf_int": [loss.share(end) for end in limits] if loss and limits else None,
             "loss": loss and loss.action,
             "margin": loss and loss.margin,
             "strongest": self.strongest,
@@ -124,10 +125,9 @@ class HypothesisTest:
         return self.summary().as_html()
 
 
-def loss_test(
-    gap: AnyGap, title: str, action: str, margin: float | None, variance: float, grouping: Grouping
-) -> HypothesisTest:
-    """Test that `action` loses nothing or, with a margin, that it loses at least that much."""
+def loss_test(gap: AnyGap, title: str, loss: Loss, grouping: Grouping) -> HypothesisTest:
+    """Test that nothing is lost or, with a margin, that at least that much is."""
+    action, margin = loss.action, loss.margin
     if margin is None:
         statistic, pvalue, strongest = gap.statistic, gap.pvalue, gap.strongest
         null, alternative = f"{action} costs nothing", f"{action} raises the mean squared error"
@@ -146,5 +146,6 @@ def loss_test(
         grouping,
         gap.conf_int,
         "two-sided" if margin is None else "smaller",
-        Loss(action, variance, margin, strongest),
+        loss,
+        strongest=strongest or None,
     )

@@ -13,7 +13,7 @@ from errorfloor.bounds import minimax_lower_bound
 from errorfloor.data import alignment
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.options import check_alpha, check_positive
-from errorfloor.hypotheses import HypothesisTest, loss_test
+from errorfloor.hypotheses import HypothesisTest, Loss, loss_test
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.misfit import model_gap
 from errorfloor.inference.parameters import Kind, Parameters
@@ -125,8 +125,8 @@ class FloorResults(ParameterResults):
         kept = [position for position, term in enumerate(terms) if term not in dropped]
         action = f"dropping {listing(dropped) if kept or len(terms) == 1 else 'all features'}"
         title = f"Subset test for {self.model.endog_names}"
-        gap = self._tests.gap(kept)
-        return loss_test(gap, title, action, margin, self._parameters.variance, self._grouping)
+        loss = Loss(action, self._parameters.variance, margin, max_share=1.0)
+        return loss_test(self._tests.gap(kept), title, loss, self._grouping)
 
     def wald_test_terms(self, alpha: float = 0.05, *, method: str = "holm") -> TermTests:
         """Run `subset_test` on each term in turn. A factor is one term.
@@ -225,8 +225,8 @@ class FloorResults(ParameterResults):
             means, jacobian = alignment.read_fitted_model(results, self.model.endog, labels)
             gap = model_gap(self.analysis, means, jacobian=jacobian)
         title = f"Lack-of-fit test for {labels.response}"
-        action = "using this model instead of the best predictor"
-        return loss_test(gap, title, action, margin, self._parameters.variance, self._grouping)
+        loss = Loss("the model's misfit", self._parameters.variance, margin, max_share=np.inf)
+        return loss_test(gap, title, loss, self._grouping)
 
     def _terms(self) -> list[Hashable]:
         if not self.model.terms:

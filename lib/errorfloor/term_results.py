@@ -82,6 +82,7 @@ def tabulate_terms(
         index=pd.Index(terms, name="term", tupleize_cols=False),
         columns=["effect", "ci_lower", "ci_upper", "rsquared_lost", "statistic", "pvalue"],
     )
+    table["rsquared_lost"] = table["rsquared_lost"].clip(upper=1)
     table["pvalue_adjusted"] = multipletests(table["pvalue"].to_numpy(), alpha, method)[1]
 
     positions, overlap = tests.stand_ins(alpha)

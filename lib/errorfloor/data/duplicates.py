@@ -86,9 +86,16 @@ def _only_copies_repeat(site: IntArray, x: Sequence[Values]) -> bool:
     return site.max() + 1 == rows and any(_repeats(column) < rows / 2 for column in x)
 
 
-def _near_misses(site: IntArray, level: IntArray, levels: Array) -> int:
-    """Replicates one rounding step apart: where these are common, so are exact agreements."""
-    steps = np.diff(levels)
-    one_step_below = np.append(steps < 1.5 * steps.min(), False)[level]
+def _near_misses(site: IntArray, level: IntArray, levels: Array) -> float:
+    """The agreements between replicates that the resolution of y predicts.
+
+    On an even scale, replicates agree about as often as they are one step apart. On an uneven
+    one, values that are next in rank coincide about as often within sites as between them.
+    """
     key = site * len(levels) + level
-    return int(np.isin(key[one_step_below] + 1, key).sum())
+    next_in_rank = np.isin(key + 1, key) & (level < len(levels) - 1)
+    steps = np.diff(levels)
+    one_step_apart = steps[level[next_in_rank]] < 1.5 * steps.min()
+    ties_between_sites = len(site) - len(levels)
+    odds = min(ties_between_sites / np.count_nonzero(~next_in_rank), 1)
+    return float(max(one_step_apart.sum(), odds * next_in_rank.sum()))

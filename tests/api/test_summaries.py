@@ -1,0 +1,121 @@
+"""What summaries say, and that names stay text in every format."""
+
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.iolib import summary2
+
+import errorfloor as ef
+from errorfloor.reporting.wording import number
+
+HOSTILE = "<b>x</b> a_b% |{$^~\\}& [l](u) *\x1b\n=1+1"
+SHOWN = HOSTILE.replace("\x1b\n", "  ")
+
+
+def flowing(summary):
+    return " ".join(summary.as_text().split())
+
+
+@pytest.fixture(scope="module")
+def hostile_results():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({HOSTILE: rng.normal(size=60), "z": rng.normal(size=60)})
+    y = (3 * x[HOSTILE] + rng.normal(size=60)).rename(HOSTILE)
+    fit = ef.ErrorFloor(y, x, groups=pd.Series(np.arange(60) // 2, name=HOSTILE)).fit()
+    return [
+        fit,
+        fit.subset_test(HOSTILE),
+        fit.t_test("floor=1"),
+        fit.wald_test_terms(),
+        fit.select(),
+    ]
+
+
+@pytest.fixture(scope="module")
+def summaries(hostile_results):
+    return [ef.summary_col({HOSTILE: hostile_results[0]})] + [r.summary() for r in hostile_results]
+
+
+def test_names_stay_text_in_html(summaries):
+    for summary in summaries:
+        page = ElementTree.fromstring(summary.as_html())
+        assert page.find(".//b") is None
+        assert SHOWN in "".join(page.itertext())
+
+
+def test_names_stay_text_in_latex(summaries):
+    escaped = (
+        r"\textless{}b\textgreater{}x\textless{}/b\textgreater{} a\_b\% \textbar{}\{\$"
+        r"\textasciicircum{}\textasciitilde{}\textbackslash{}\}\& {[}l{]}(u) {*}  =1+1"
+    )
+    for summary in summaries:
+        assert escaped in summary.as_latex()
+        assert not re.search(r"(?<!\\)[_%$#^~<>|]", summary.as_latex())
+
+
+def test_names_stay_text_in_markdown_and_on_a_terminal(summaries):
+    escaped = r"\<b\>x\</b\> a\_b% \|{\$^\~\\}\& \[l\](u) \*  =1+1"
+    for summary in summaries:
+        assert escaped in summary.as_markdown()
+        assert "<b>" not in summary.as_markdown()
+        assert "\x1b" not in summary.as_text()
+
+
+def test_every_result_is_plain_json(hostile_results):
+    for result in hostile_results:
+        record = result.to_dict()
+        assert json.loads(json.dumps(record, allow_nan=False)) == record
+
+
+def test_the_summary_shows_errors_apart_with_meaning_and_assumptions(fitted):
+    text = flowing(fitted.summary(0.1))
+    low, high = map(number, fitted.conf_int(0.1).loc["floor"])
+    figures = [fitted.floor, fitted.bse["floor"], fitted.bias_allowance["floor"]]
+    assert f"Floor (MSE) {' '.join(map(number, figures))} [{low}, {high}]" in text
+    assert f"squared error of about {number(fitted.floor)} (90% interval: {low} to {high})" in text
+    assert "Rows are assumed independent" in text and "resolve the mean" in text
+    bound = ef.bounds.minimax_lower_bound(150, 3, variance=fitted.floor).value
+    assert f"at least {number(bound)} (minimax lower bound)" in text
+    assert "sampling error only" not in text
+    assert "sampling error only" in flowing(fitted.summary(kind="sampling"))
+
+
+def test_a_binary_response_has_a_brier_score_and_no_gaussian_bound(wages):
+    text = flowing(ef.LocalLinear(wages["wage"] > 1, wages["age"]).fit().summary())
+    assert "Brier score" in text and "minimax" not in text
+
+
+def test_a_test_states_the_most_that_is_lost(fitted):
+    test = fitted.subset_test(drop="luck")
+    assert f"Dropping luck costs at most {number(test.conf_int()[1])}" in flowing(test.summary())
+
+
+def test_fits_side_by_side(fitted, wages):
+    other = ef.Partition(wages["wage"], wages["age"]).fit()
+    text = flowing(ef.summary_col([fitted, other], ["all", "age only"]))
+    assert f"Floor (MSE) {number(fitted.floor)} {number(other.floor)}" in text
+    assert "all age only" in text
+    assert f"{other.floor:.4f}" in str(summary2.summary_col([fitted, other]))
+    with pytest.raises(ValueError, match="2 results, but 1"):
+        ef.summary_col([fitted, other], ["all"])
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(1e-6, "1.000e-06"), (0.5, "0.5000"), (999.96, "1,000"), (12345.6, "12,346"), (0, "0")],
+)
+def test_numbers_keep_their_digits_at_any_scale(value, text):
+    assert number(value) == text
+
+
+@pytest.mark.parametrize("page", ["api.md", "data.md"])
+def test_the_manual_runs(page):
+    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
+    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+    assert examples
+    exec("\n".join(examples), {})

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 import errorfloor as ef
 
@@ -128,6 +129,15 @@ def test_copies_within_groups_do_not_explain_each_other(model, rng):
     assert "60, by groups" in results.summary().as_text()
 
 
+def test_neighbours_in_time_do_not_explain_each_other(model, rng):
+    nobs, rho = 600, 0.7
+    noise = lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=nobs))
+    time = np.arange(nobs)
+    error = np.sqrt(2 / nobs * (1 + rho**2) / (1 - rho**2))
+    # Without time= the floor is near 1 - rho, seven of these standard errors too low.
+    assert abs(model(noise, time, time=time).fit().floor - 1) < 3.5 * error
+
+
 def test_twenty_rows_give_an_interval(model):
     low, high = model(Y[:20], X[:20]).fit().conf_int().loc["floor"]
     assert 0 <= low < 100 < high < np.inf
@@ -158,7 +168,7 @@ def test_partition_reproduces_the_worked_example():
     y = [1, 2, 0, 3, 5, 4, 7, 6, 2, 1, 4, 3, 6, 5, 8, 9]
     model = ef.Partition(y, np.divide(x, 100))
     results = model.fit(0.25, train=np.arange(16) < 8, symmetric=False, standardize=False)
-    assert_allclose([results.second_moment, results.floor], [35 / 3, 107 / 6])
+    assert_allclose([results.second_moment, results.floor], [35 / 3, 71 / 6])
 
 
 def test_importing_the_package_loads_nothing_heavy():

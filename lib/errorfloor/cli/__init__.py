@@ -1,0 +1,66 @@
+"""The `errorfloor` command: read a table, call the library, print."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from errorfloor.cli.arguments import build_parser
+
+__all__ = ["main"]
+
+# The library's messages name its arguments; the command's users need the options.
+AS_OPTIONS = {
+    r"\b(missing|duplicates)='(\w+)'": r"--\1 \2",
+    r"\b(column|subject|it) as (time|groups)\b": r"\1 as --\2",
+    r"\bleave (the column|it) out\b": r"leave \1 out with --exclude",
+    r"\balpha=": "--alpha ",
+    r"\bn_jobs\b": "--jobs",
+    r"^(alpha|gap|margin|nobs|dim|variance|curvature|probability)\b": r"--\1",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command.
+
+    Parameters
+    ----------
+    argv : sequence of str, optional
+        The arguments, by default those of the process.
+
+    Returns
+    -------
+    int
+        The exit status: 0, or 1 after an error, or 130 after Ctrl-C. Wrong usage exits with 2.
+    """
+    options = build_parser().parse_args(argv)
+    try:
+        # Imported only now, so that --help does not wait for pandas and SciPy.
+        import_module(f"errorfloor.cli.{options.command}").run(options)
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (Exception, KeyboardInterrupt) as error:
+        if options.traceback:
+            raise
+        # DuckDB and compiled modules that are being imported wrap Ctrl-C in their own errors.
+        if any(isinstance(each, KeyboardInterrupt) for each in (error, error.__context__)):
+            print("errorfloor: interrupted", file=sys.stderr)
+            return 130
+        print(f"errorfloor: error: {_message(error)}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer features, or a random sample of the rows."
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    message = " ".join(str(error).splitlines())
+    if not isinstance(error, ValueError | TypeError | OSError):
+        return f"Unexpected {type(error).__name__}: {message}. Add --traceback to see where."
+    for argument, option in AS_OPTIONS.items():
+        message = re.sub(argument, option, message)
+    return message

@@ -1,0 +1,78 @@
+"""A fit together with the tests that were run on it: the contents of one report."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING
+
+from errorfloor.reporting.document import Summary
+from errorfloor.reporting.fit_summary import fit_summary
+from errorfloor.reporting.hypothesis_summaries import (
+    hypothesis_summary,
+    selection_summary,
+    terms_summary,
+)
+from errorfloor.reporting.records import Record
+
+if TYPE_CHECKING:
+    from errorfloor.hypotheses import HypothesisTest
+    from errorfloor.results import FloorResults
+    from errorfloor.term_results import Selection, TermTests
+
+LAYOUTS = {
+    "lack_of_fit": hypothesis_summary,
+    "subset_test": hypothesis_summary,
+    "term_tests": terms_summary,
+    "selection": selection_summary,
+}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The contents of a report.
+
+    Attributes
+    ----------
+    results : FloorResults
+    lack_of_fit, subset_test : HypothesisTest, optional
+        What the methods of these names returned for `results`.
+    terms : TermTests, optional
+    selection : Selection, optional
+    alpha : float
+        One minus the confidence level.
+    source : str, optional
+        Where the data came from.
+    notes : sequence of str
+        What else a reader should know about the data.
+    """
+
+    results: "FloorResults"
+    _: KW_ONLY
+    lack_of_fit: "HypothesisTest | None" = None
+    subset_test: "HypothesisTest | None" = None
+    terms: "TermTests | None" = None
+    selection: "Selection | None" = None
+    alpha: float = 0.05
+    source: str | None = None
+    notes: Sequence[str] = ()
+
+    def to_dict(self) -> Record:
+        """`FloorResults.to_dict`, with the source and one more key for each test that was run."""
+        record = self.results.to_dict(self.alpha)
+        tests = {
+            "lack_of_fit": self.lack_of_fit and self.lack_of_fit.to_dict(self.alpha),
+            "subset_test": self.subset_test and self.subset_test.to_dict(self.alpha),
+            "term_tests": self.terms and self.terms.to_dict(),
+            "selection": self.selection and self.selection.to_dict(),
+        }
+        return {
+            "source": self.source,
+            **record,
+            "notes": [*self.notes, *record["notes"]],
+            **{name: test for name, test in tests.items() if test},
+        }
+
+    def summaries(self) -> list[Summary]:
+        """The summary of the fit, then that of each test."""
+        record = self.to_dict()
+        tests = [layout(record[name]) for name, layout in LAYOUTS.items() if name in record]
+        return [fit_summary(record), *tests]

@@ -1,0 +1,236 @@
+"""Four pictures of a fit. Each draws on `ax`, or on a new pyplot figure, and returns the figure."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from errorfloor.data.options import check_alpha
+from errorfloor.reporting.curves import floor_by_size, most_uneven_column, noise_by_column
+from errorfloor.reporting.document import CONTROL_CHARACTERS
+from errorfloor.reporting.wording import number, percent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from errorfloor.hypotheses import HypothesisTest
+    from errorfloor.results import FloorResults
+    from errorfloor.term_results import TermTests
+
+BLUE, ORANGE, GREY, INK = "#2f6fad", "#e69f00", "#b4bcc6", "#1c2733"
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $x$ stays text
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
+MOST_TERMS = 25
+LONGEST_NAME = 32
+
+
+def plot_variance(
+    results: "FloorResults",
+    lack_of_fit: "HypothesisTest | None" = None,
+    *,
+    alpha: float = 0.05,
+    ax: "Axes | None" = None,
+) -> "Figure":
+    """Split the variance of y into the floor, the room left and what a model explains.
+
+    Parameters
+    ----------
+    results : FloorResults
+    lack_of_fit : HypothesisTest, optional
+        What ``results.lack_of_fit`` returned for the model. Without it there are two parts: the
+        floor, and what the features can explain.
+    alpha : float
+        One minus the confidence level of the floor's interval.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+    """
+    if lack_of_fit is not None and not getattr(lack_of_fit, "title", "").startswith("Lack-of-fit"):
+        raise TypeError("To show a model, pass the test that lack_of_fit() returned for it.")
+    fit = results.to_dict(alpha)
+    floor, variance = fit["floor"], fit["variance"]
+    parts = [("Floor: noise", floor, GREY)]
+    if lack_of_fit is None:
+        parts.append(("Explainable", max(variance - floor, 0), BLUE))
+    else:
+        room = lack_of_fit.effect or 0.0
+        parts.append(("Room left", room, ORANGE))
+        parts.append(("The model explains", max(variance - floor - room, 0), BLUE))
+
+    ax, start = _axes(ax, height=2.2), 0.0
+    for label, width, colour in parts:
+        legend = f"{label} ({width / variance:.1%})"
+        ax.barh(0, width, 0.8, left=start, color=colour, edgecolor="white", label=legend)
+        start += width
+    low, high = fit["conf_int"]["floor"]
+    interval = f"{percent(1 - alpha)} interval of the floor"
+    marks = ax.plot([low, high], [0, 0], "|-", color=INK, ms=10, label=interval, clip_on=False)
+    if start > variance * (1 + 1e-9):
+        marks += ax.plot([variance] * 2, [-0.5, 0.5], ":", color=INK, label="Predicting the mean")
+    ax.set(xlim=(0, max(start, high)), ylim=(-0.5, 1.5), yticks=[])
+    ax.spines["left"].set_visible(False)
+    name = _name(fit["response"])
+    ax.set_xlabel(f"Mean squared error (the variance of {name} is {number(variance)})", **LITERAL)
+    handles = [*ax.containers[-len(parts) :], *marks]
+    ax.legend(handles=handles, loc="upper left", ncols=3, borderaxespad=0, **LEGEND)
+    return _figure(ax)
+
+
+def plot_terms(tests: "TermTests", *, ax: "Axes | None" = None) -> "Figure":
+    """Show what dropping each term costs, with its interval. The 25 largest are drawn.
+
+    Parameters
+    ----------
+    tests : TermTests
+        What ``results.wald_test_terms`` returned.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+    """
+    table = tests.table.sort_values("effect", ascending=False, kind="stable").head(MOST_TERMS)
+    ax = _axes(ax, height=terms_height(tests))
+    places, shown = np.arange(len(table)), table["pvalue_adjusted"].to_numpy() < tests.alpha
+    ax.axvline(0, color=GREY, linewidth=1)
+    ax.hlines(places, table["ci_lower"], table["ci_upper"], BLUE)
+    level = f"{tests.alpha:g}"
+    for rows, face, label in [(shown, BLUE, f"< {level}"), (~shown, "white", f"≥ {level}")]:
+        if rows.any():
+            effects = table["effect"].to_numpy()[rows]
+            ax.plot(effects, places[rows], "o", color=BLUE, mfc=face, label=f"Adjusted p {label}")
+    ax.set_yticks(places, [_name(term) for term in table.index], **LITERAL)
+    ax.set_ylim(len(table) - 0.4, -1.4)
+    label = f"Rise in the floor without the term, with its {percent(1 - tests.alpha)} interval"
+    if len(table) < len(tests.table):
+        label += f"\n(the {len(table)} largest of {len(tests.table)})"
+    ax.set_xlabel(label, **LITERAL)
+    ax.legend(loc="upper right", ncols=2, borderaxespad=0, **LEGEND)
+    return _figure(ax)
+
+
+def terms_height(tests: "TermTests") -> float:
+    """The inches that `plot_terms` needs."""
+    return 1.2 + 0.28 * min(len(tests.table), MOST_TERMS)
+
+
+def plot_convergence(
+    results: "FloorResults", *, alpha: float = 0.05, ax: "Axes | None" = None
+) -> "Figure":
+    """Show the estimate against the number of rows, to see whether it has settled.
+
+    The model is fitted again to a half, a quarter and an eighth of the rows, as far as they
+    suffice. Groups and stretches of time are kept whole. An estimate that still falls as rows
+    are added holds structure that the data do not yet resolve.
+
+    Parameters
+    ----------
+    results : FloorResults
+    alpha : float
+        One minus the confidence level of the intervals.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+    """
+    check_alpha(alpha)
+    curve = floor_by_size(results, alpha)
+    ax = _axes(ax)
+    ax.axhline(results.floor, color=GREY, linestyle="dashed", label="Estimate from all rows")
+    interval = f"{percent(1 - alpha)} interval"
+    ax.vlines(curve.index, curve["low"], curve["high"], BLUE, label=interval)
+    ax.plot(curve.index, curve["floor"], "o-", color=BLUE)
+    ax.set_xscale("log")
+    ax.set_xticks(curve.index, [f"{nobs:,}" for nobs in curve.index])
+    ax.minorticks_off()
+    ax.set_xlabel("Rows used" if len(curve) > 1 else "Rows used (too few to halve)")
+    ax.set_ylabel("Floor (mean squared error)")
+    _from_zero(ax)
+    return _figure(ax)
+
+
+def plot_noise(
+    results: "FloorResults", feature: Any = None, *, alpha: float = 0.05, ax: "Axes | None" = None
+) -> "Figure":
+    """Show the noise level against one feature, to see where the data are noisy.
+
+    Each point is the root mean square of the pseudo-residuals in a bin of the feature, or at one
+    of a factor's ten commonest levels. The intervals are rough: they hold sampling error only.
+
+    Parameters
+    ----------
+    results : FloorResults
+    feature : label or int, optional
+        A name, formula term or position. By default, the one along which the noise differs most.
+    alpha : float
+        One minus the confidence level of the intervals.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+    """
+    check_alpha(alpha)
+    column, labels = _column(results, feature), results.model.data
+    bins = noise_by_column(results, column, alpha)
+    ax, at = _axes(ax), bins["at"]
+    if results.model.sample.is_factor[column]:
+        at, names = bins.index, [_name(level) for level in bins["at"]]
+        crowded = len(names) * max(map(len, names)) > 60
+        slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
+        ax.set_xticks(at, names, **slant, **LITERAL)
+        ax.set_xlim(-0.5, len(names) - 0.5)
+    ax.axhline(results.rmse, color=GREY, linestyle="dashed", label="Overall: root of the floor")
+    ax.vlines(at, bins["low"], bins["high"], BLUE, label=f"Rough {percent(1 - alpha)} interval")
+    ax.plot(at, bins["noise"], "o", color=BLUE)
+    ax.set_xlabel(_name(labels.columns[column]), **LITERAL)
+    ax.set_ylabel(f"Noise s.d. of {_name(labels.response)}", **LITERAL)
+    _from_zero(ax)
+    return _figure(ax)
+
+
+def _column(results: "FloorResults", feature: Any) -> int:
+    labels = results.model.data
+    if not labels.columns:
+        raise ValueError("The model has no features to plot the noise against.")
+    if feature is None:
+        return most_uneven_column(results)
+    if isinstance(feature, str) and feature in labels.columns:
+        return labels.columns.index(feature)
+    columns = {column for term in labels.find_terms(feature) for column in labels.terms[term]}
+    if len(columns) != 1:
+        raise ValueError(
+            f"{feature!r} stands for {len(columns)} columns of the model. Name one of "
+            f"{', '.join(map(repr, labels.columns))}."
+        )
+    return columns.pop()
+
+
+def _name(label: object) -> str:
+    """Long names lose their middle, since they often differ only at one end."""
+    text, half = CONTROL_CHARACTERS.sub(" ", str(label)), LONGEST_NAME // 2
+    return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+
+
+def _axes(ax: "Axes | None", height: float = 3.2) -> "Axes":
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(7, height), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _from_zero(ax: "Axes") -> None:
+    """Start the y axis at 0, so that small wobbles look small, and leave room for the legend."""
+    ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
+    ax.legend(loc="upper right", ncols=2, borderaxespad=0, **LEGEND)
+
+
+def _figure(ax: "Axes") -> "Figure":
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    return figure

@@ -10,7 +10,8 @@ from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.kernel.columns import cosines
-from errorfloor.estimators.kernel.fit import MIN_ROWS, STRETCH_ROWS
+from errorfloor.estimators.kernel.fit import MIN_ROWS
+from errorfloor.estimators.kernel.recipe import STRETCH_ROWS
 from errorfloor.estimators.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.gap import Difference, Gap
@@ -57,7 +58,14 @@ def model_gap(
         difference = _difference(analysis, rows, residuals, errors @ errors / freedom)
         if jacobian is None:
             _refuse_in_sample(analysis, difference, float(np.mean(errors**2)))
-        scores = _scores(sample, fitted, residuals, absorbed, None if folds is None else folds[rows], analysis.n_jobs)
+        scores = _scores(
+            sample,
+            fitted,
+            residuals,
+            absorbed,
+            None if folds is None else folds[rows],
+            analysis.n_jobs,
+        )
         # A correct model trained on as many other rows errs by as much as the scores vary.
         # Across folds these errors cancel, and a fit to these rows has absorbed them.
         inflation = 2.0 if jacobian is None and folds is None else 1.0

@@ -61,7 +61,9 @@ class Parameters:
         """The sampling part: no allowance for bias yet."""
         n, deviations = len(y), y - y.mean()
         spread = deviations**2 - deviations.var()
-        terms = np.column_stack([error.influence, spread / n, (spread + 2 * y.mean() * deviations) / n])
+        terms = np.column_stack(
+            [error.influence, spread / n, (spread + 2 * y.mean() * deviations) / n]
+        )
         covariance = dependence.covariance(terms)
         covariance[0, 0] = max(covariance[0, 0] + error.pair_variance, 0.0)
         totals = dependence.totals(error.influence)

@@ -9,6 +9,7 @@ import numpy as np
 
 from errorfloor.arrays import Array
 from errorfloor.estimators.kernel.columns import Columns, cosines, row_products
+from errorfloor.estimators.kernel.prior import SPECTRA
 from errorfloor.estimators.sample import Sample
 
 # The share of the level that each kind of effect gets. Simple kinds are the likelier.
@@ -80,7 +81,9 @@ class Shaper:
         line = (own - guessed - self.centre) / self.scale
         if self.is_factor:
             return Shapes(line, line[:, :0], line[:, :0], line[:, :0])
-        rest = (self._raw(own) - self._basis(guessed) @ self.correction) * np.isfinite(self.scale[0])
+        rest = (self._raw(own) - self._basis(guessed) @ self.correction) * np.isfinite(
+            self.scale[0]
+        )
         return Shapes(line, rest[:, :1], rest[:, 3:], rest[:, 1:3])
 
     def _raw(self, own: Array) -> Array:
@@ -116,16 +119,25 @@ class Probes:
     def __call__(self, x: Array) -> list[Probe]:
         coordinates = self.columns.coordinates(x[:, self.order])
         dictionary = self._dictionary(coordinates)
-        shapes = {j: shaper(*self._inputs(j, coordinates, dictionary)) for j, shaper in self.shapers.items()}
+        shapes = {
+            j: shaper(*self._inputs(j, coordinates, dictionary))
+            for j, shaper in self.shapers.items()
+        }
         return [probe for probe in self._multiply(shapes) if probe.values.shape[1]]
 
     def _inputs(self, j: int, coordinates: Array, dictionary: Array) -> tuple[Array, Array]:
-        return coordinates[:, self.columns.owner == j], dictionary[:, : None if j in self.dropped else 1]
+        return coordinates[:, self.columns.owner == j], dictionary[
+            :, : None if j in self.dropped else 1
+        ]
 
     def _dictionary(self, coordinates: Array) -> Array:
         """Functions of the kept columns, from which a dropped one is predicted."""
         columns, size = self.columns, max(200 // max(len(self.kept), 1), 3)
-        curves = [columns.curve(coordinates, j, size) for j in self.kept]
+        curves = [columns.curve(coordinates, j, min(size, 14)) for j in self.kept]
+        curves = [
+            c if j in columns.levels else c * SPECTRA[0, : len(c.T)] ** 0.5
+            for c, j in zip(curves, self.kept, strict=True)
+        ]
         numeric = [coordinates[:, columns.owner == j] for j in self.kept if j in columns.warps]
         products = [a * b / 4 for a, b in combinations(numeric[:10], 2)]
         return np.hstack([np.full((len(coordinates), 1), 100.0), *curves, *products])

@@ -8,6 +8,7 @@ from scipy.sparse import block_diag, csr_array
 from scipy.special import log_ndtr, logsumexp
 
 from errorfloor.arrays import Array, IntArray
+from errorfloor.estimators.chi2 import chi2_z
 from errorfloor.estimators.dependence import Dependence
 from errorfloor.inference.probes import Probe
 
@@ -138,5 +139,5 @@ def _standardiser(
 
 def _log_chi2_tail(squares: Array, df: IntArray) -> Array:
     """Exact for one degree of freedom; else Wilson and Hilferty's, which errs high far out."""
-    cube_root = (np.cbrt(squares / df) - 1 + 2 / (9 * df)) * np.sqrt(4.5 * df)
+    cube_root = chi2_z((squares - df) / np.sqrt(2 * df), df)
     return log_ndtr(-np.where(df == 1, np.sqrt(squares), cube_root)) + np.log(2) * (df == 1)

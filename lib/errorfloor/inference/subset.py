@@ -1,6 +1,7 @@
 """Tests of L* = L*(I): do the kept columns suffice?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import iadd
 from typing import cast
@@ -9,6 +10,7 @@ import numpy as np
 from scipy import stats
 
 from errorfloor.arrays import Array, IntArray
+from errorfloor.estimators.chi2 import chi2_z
 from errorfloor.estimators.estimate import QuadraticEstimate
 from errorfloor.estimators.kernel import KernelEstimate
 from errorfloor.estimators.kernel.stretch import Stretch
@@ -58,7 +60,9 @@ def _score_test(
         weights = stretch.apply_transposed(stretch.apply(np.hstack([p.values for p in found])))
         return Scores(found, weights, y, stretch.apply(y), dependence.rows(stretch.rows).cluster)
 
-    return score_test(reduce(iadd, reduced.contrasts.map(score, SMOOTHING)), dependence, SHARES)
+    return score_test(
+        reduce(iadd, replace(reduced.recipe, smoothing=SMOOTHING).map(score)), dependence, SHARES
+    )
 
 
 def _wald_test(
@@ -70,11 +74,11 @@ def _wald_test(
     mean left to be biased by. What remains is a quadratic form in the noise. Its first three
     moments come from residuals with flipped signs, put through the same steps.
     """
-    n, contrasts = len(analysis.sample), reduced.contrasts
-    cluster = buckets(contrasts.sample.dependence).cluster
+    n, recipe = len(analysis.sample), replace(reduced.recipe, smoothing=SMOOTHING)
+    cluster = buckets(recipe.sample.dependence).cluster
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (n, FLIPS))
     if cluster is not None:  # one sign for a cluster, or for a run of a time series
-        run = cluster // (1 + 2 * contrasts.sample.dependence.reach)
+        run = cluster // (1 + 2 * recipe.sample.dependence.reach)
         signs = signs[np.unique(run, return_inverse=True)[1]]
 
     def residualise(stretch: Stretch) -> Array:
@@ -82,7 +86,7 @@ def _wald_test(
         return stretch.apply(np.column_stack([y, stretch.apply(y)[:, None] * signs[stretch.rows]]))
 
     responses = np.empty((n, 1 + FLIPS))
-    responses[reduced.order] = contrasts.gather(contrasts.map(residualise, SMOOTHING))
+    responses[reduced.order] = recipe.gather(recipe.map(residualise))
     smaller, larger = (
         cast(QuadraticEstimate, each.estimate).floors(responses)
         for each in (analysis.restricted(keep), analysis)
@@ -93,5 +97,4 @@ def _wald_test(
     z = (observed - null.mean()) / (null.std(ddof=1) * np.sqrt(1 + 1 / FLIPS))
     # The chi-square with the same skewness; at least a little, as the flips are few.
     df = 8 / np.clip(stats.skew(null), 0.15, 8**0.5) ** 2
-    statistic = (np.cbrt(1 + z * np.sqrt(2 / df)) - 1 + 2 / (9 * df)) * np.sqrt(4.5 * df)
-    return float(max(statistic, -8)), float(max(observed - null.mean(), 0) * reduced.unit**2)
+    return max(float(chi2_z(z, df)), -8.0), float(max(observed - null.mean(), 0) * reduced.unit**2)

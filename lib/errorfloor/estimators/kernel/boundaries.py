@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import comb
+from operator import itemgetter
 
 import numpy as np
 from scipy.linalg import orth
@@ -32,10 +33,12 @@ def find_boundary(prior: Prior, block: Block) -> tuple[Boundary, float] | None:
         if len(positions) < 2 or size > min(MAX_COEFFICIENTS, len(y) / ROWS_PER_COEFFICIENT):
             break
         start = _across_the_slope(Boundary(positions, degree, np.zeros(size)), u, gradients)
-        boundary, height, squares = sharpen(start, u, y, background, ANNEALING)
-        if np.mean(np.abs(boundary(u)) < 0.4) < MAX_ON_THE_STEP:
-            found.append((squares + COST * size, boundary, height))
-    return min(found, key=lambda fit: fit[0])[1:] if found else None
+        boundary, _, squares = sharpen(start, u, y, background, ANNEALING[:2])
+        found.append((squares + COST * size, boundary))
+    if not found:
+        return None
+    boundary, height, _ = sharpen(min(found, key=itemgetter(0))[1], u, y, background, ANNEALING[1:])
+    return (boundary, height) if np.mean(np.abs(boundary(u)) < 0.4) < MAX_ON_THE_STEP else None
 
 
 def smooth_background(prior: Prior, x: Array, u: Array, positions: tuple[int, ...]) -> Array:
@@ -43,7 +46,7 @@ def smooth_background(prior: Prior, x: Array, u: Array, positions: tuple[int, ..
     columns = prior.columns
     involved = {*prior.having("scale"), *prior.having("curve"), *columns.owner[list(positions)]}
     crossed = columns.owner[list(positions)]
-    curves = [columns.curve(u, j, 2 if j in crossed else BENDS + 2) for j in sorted(involved)]
+    curves = [columns.curve(u, j, 2 if j in crossed else BENDS) for j in sorted(involved)]
     rest = prior.without("curve", "bends").weighted_features(x, u)
     return orth(np.column_stack([np.ones(len(u)), *curves, rest]), rcond=1e-8)
 
@@ -74,8 +77,9 @@ def sharpen(
 
     def fit(coefficients: Array) -> tuple[Array, float, Array]:
         step = np.tanh(basis @ coefficients) / 2
-        height = step @ target / (remainder(step) @ step + 1e-9)
-        return step, height, target - height * remainder(step)
+        rest = remainder(step)
+        height = step @ target / (rest @ step + 1e-9)
+        return step, height, target - height * rest
 
     basis, target, coefficients = boundary.basis(u), remainder(y), boundary.coefficients
     step, height, errors = fit(coefficients)

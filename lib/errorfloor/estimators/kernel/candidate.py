@@ -29,7 +29,10 @@ class Candidate:
         means = []
         for part in np.array_split(x, -(-len(x) // 500)):
             u = prior.columns.coordinates(part)
-            local = prior.local_kernel(prior.metric(u), prior.metric(known)) @ self.block.alpha
+            local = (
+                prior.local_kernel(prior.metric(u), prior.metric(known), np.float64)
+                @ self.block.alpha
+            )
             means.append(local + prior.weighted_features(part, u) @ weights)
         return np.concatenate(means)
 
@@ -49,7 +52,9 @@ def search_cost(prior: Prior) -> float:
 
 
 def _jump_cost(jump: Jump | Boundary) -> float:
-    return 3.0 + 2.0 * len(jump.sides) if isinstance(jump, Jump) else 3 + 1.8 * jump.coefficients.size
+    return (
+        3.0 + 2.0 * len(jump.sides) if isinstance(jump, Jump) else 3 + 1.8 * jump.coefficients.size
+    )
 
 
 def _tilts(prior: Prior) -> int:
@@ -57,7 +62,8 @@ def _tilts(prior: Prior) -> int:
 
 
 def learnt_parameters(prior: Prior) -> float:
-    sizes = [2 * len(j.sides) if isinstance(j, Jump) else 2 * j.coefficients.size for j in prior.active_jumps.values()]
+    sizes = [
+        2 * len(j.sides) if isinstance(j, Jump) else 2 * j.coefficients.size
+        for j in prior.active_jumps.values()
+    ]
     return len(prior.weights) + _tilts(prior) + sum(sizes)
-
-

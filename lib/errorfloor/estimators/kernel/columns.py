@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import comb
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtri
 
 from errorfloor.arrays import Array, BoolArray, IntArray
 from errorfloor.estimators.sample import Sample
 
-WAVES = 12  # cosines in the curve of one column
 MAX_PAIRED = 15  # with more columns than this, products of all pairs are too many
 TAIL = 4.0  # scaled values beyond this are compressed
 _GRID = np.linspace(0.02, 0.98, 25)
@@ -83,7 +84,7 @@ class Columns:
                 levels[j] = int(whole.max()) + 1
                 continue
             warps[j] = Warp.learn(values)
-            waves[j] = min(WAVES, len(np.unique(values)) - 2)
+            waves[j] = len(np.unique(values)) - 2
             ranges.append(warps[j](np.array([values.min(), values.max()])))
             moments.append((values.mean(), values.std()))
         low, high = np.reshape(ranges, (-1, 2)).T
@@ -103,7 +104,7 @@ class Columns:
     def coordinates(self, x: Array) -> Array:
         parts = [warp(x[:, j]) for j, warp in self.warps.items()]
         indicators = [x[:, j, None] == np.arange(count) for j, count in self.levels.items()]
-        return np.column_stack([np.empty((len(x), 0)), *parts, *indicators])
+        return side_by_side([*parts, *indicators], len(x))
 
     def lines(self, x: Array, coordinates: Array) -> Array:
         """Linear features: the numeric coordinates, and raw columns where these differ."""
@@ -116,19 +117,23 @@ class Columns:
         warped = np.isfinite([warp.knee for warp in self.warps.values()])
         return warped | (self.low < -TAIL) | (self.high > TAIL)
 
+    @property
+    def pairs(self) -> int:
+        """The number of `products`."""
+        return comb(self.numeric, 2) if self.numeric <= MAX_PAIRED else 0
+
     def products(self, coordinates: Array) -> Array:
         """Products of pairs of numeric coordinates."""
-        first, second = np.triu_indices(self.numeric if self.numeric <= MAX_PAIRED else 0, 1)
-        return coordinates[:, first] * coordinates[:, second]
+        first, second = np.triu_indices(self.numeric if self.pairs else 0, 1)
+        return (coordinates.T[first] * coordinates.T[second]).T
 
-    def curve(self, coordinates: Array, column: int, size: int | None = None) -> Array:
-        """A basis for any function of one column, scaled like a cubic spline's prior."""
+    def curve(self, coordinates: Array, column: int, size: int) -> Array:
+        """A basis for any function of one column: a line, a parabola and waves; or its levels."""
         own = coordinates[:, self.owner == column]
         if column in self.levels or self.waves[column] == 0:
             return own
-        count = self.waves[column] if size is None else min(self.waves[column], size - 2)
-        waves = self.basis(coordinates, column, count + 1)[:, 1:] * (2 / np.arange(2, count + 2) ** 2)
-        return np.column_stack([own, (own**2 - 1) / 3, waves])
+        waves = self.basis(coordinates, column, min(self.waves[column], size - 2) + 1)[:, 1:]
+        return side_by_side([own, (own**2 - 1) / 3, waves], len(own))
 
     def basis(self, coordinates: Array, column: int, size: int) -> Array:
         """A constant and the slowest cosines over the range of a column, or a factor's levels."""
@@ -136,15 +141,24 @@ class Columns:
         if column in self.levels:
             return own[:, :size]
         position = int(np.argmax(self.owner == column))
-        unit = (own[:, 0] - self.low[position]) / (self.high[position] - self.low[position])
-        return np.column_stack([np.ones(len(own)), cosines(np.clip(unit, 0, 1), size - 1)])
+        # Thin tails are squeezed, so that the waves go where the rows are.
+        value, low, high = (
+            np.tanh(u / 3) for u in (own[:, 0], self.low[position], self.high[position])
+        )
+        unit = (value - low) / (high - low)
+        return chebvander(np.cos(np.pi * np.clip(unit, 0, 1)), size - 1)
+
+
+def side_by_side(parts: list[Array], rows: int) -> Array:
+    """Like `column_stack`, but each column is contiguous, as the work goes by columns."""
+    return np.vstack([np.empty((0, rows)), *(part.T for part in parts)]).T
 
 
 def row_products(first: Array, second: Array) -> Array:
     """Every column of `first` times every column of `second`."""
-    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)
+    return (first.T[:, None] * second.T).reshape(-1, len(first)).T
 
 
 def cosines(unit: Array, count: int) -> Array:
     """cos(k pi unit) for k = 1..count, along a new last axis."""
-    return np.polynomial.chebyshev.chebvander(np.cos(np.pi * unit), count)[..., 1:]
+    return chebvander(np.cos(np.pi * unit), count)[..., 1:]

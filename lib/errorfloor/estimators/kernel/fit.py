@@ -1,152 +1,215 @@
 """The default estimator: undersmoothed kernel contrasts under a learnt prior."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
 from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.estimate import SamplingError
-from errorfloor.estimators.kernel.blocks import cut_blocks
-from errorfloor.estimators.kernel.columns import Columns
-from errorfloor.estimators.kernel.learn import learn_prior, leftover_of
 from errorfloor.estimators.kernel.candidate import learnt_parameters, tail_weight
-from errorfloor.estimators.kernel.leftover import Leftover
+from errorfloor.estimators.kernel.columns import Columns
+from errorfloor.estimators.kernel.learn import CHECKING_ROWS, learn_prior, relearn_densely
+from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
+from errorfloor.estimators.kernel.passes import Pass
 from errorfloor.estimators.kernel.prior import Part, Patch, Prior
-from errorfloor.estimators.kernel.stretch import Stretch
+from errorfloor.estimators.kernel.recipe import Recipe
 from errorfloor.estimators.ordering import shuffled_order
 from errorfloor.estimators.sample import Sample
-from errorfloor.parallel import map_tasks, one_blas_thread
-
-Outcome = TypeVar("Outcome")
+from errorfloor.parallel import one_blas_thread
 
 MIN_ROWS = 10
-SMOOTHING = 0.2
-STRETCH_ROWS = 12_000
 SCALING_ROWS = 5_000
-SEARCH_ROWS = 12_000
-MAX_PATCH = 256
-
-
-@dataclass(frozen=True)
-class Contrasts:
-    """A recipe for the contrast matrix, which is built one stretch at a time."""
-
-    sample: Sample
-    prior: Prior
-    stretches: list[list[IntArray]]
-    n_jobs: int
-
-    @classmethod
-    def cut(cls, sample: Sample, prior: Prior, n_jobs: int) -> "Contrasts":
-        n = len(sample)
-        parts = np.array_split(sample.x, -(-n // STRETCH_ROWS))
-        metric = np.vstack([prior.metric(prior.columns.coordinates(x)) for x in parts])
-        blocks = cut_blocks(metric, sample.dependence, max(64, int(1000 * (1000 / n) ** 0.5)))
-        numbers = np.array_split(np.arange(len(blocks)), len(parts))
-        return cls(sample, prior, [[blocks[k] for k in some] for some in numbers], n_jobs)
-
-    def map(self, work: Callable[[Stretch], Outcome], smoothing: float) -> list[Outcome]:
-        def build(blocks: list[IntArray]) -> Outcome:
-            return work(Stretch(self.sample, blocks, self.prior, smoothing))
-
-        return map_tasks(build, self.stretches, self.n_jobs, "contrasts")
-
-    def gather(self, parts: list[Array]) -> Array:
-        """Put values of the stretches' rows into the order of the sample."""
-        stacked = np.concatenate(parts)
-        gathered = np.empty_like(stacked)
-        gathered[np.concatenate([b for blocks in self.stretches for b in blocks])] = stacked
-        return gathered
+HEDGE = 0.012  # share of the rows spent on each family of effects too weak to be learnt
+MAX_PATCHES = 3
+MAX_PATCH_FEATURES = 256
+HAZY = 2.6  # z-scores that call for a denser prior, and for less smoothing
+DRIFTING = 2.0
+SHARPENING = 8.0
 
 
 @dataclass(frozen=True)
 class KernelEstimate:
+    """An estimate of L* with allowances for its bias.
+
+    Attributes
+    ----------
+    allowance, optimism : float
+        How far smoothing may have raised the estimate, and learning from y lowered it.
+    prior : Prior
+        What was learnt about the mean.
+    recipe : Recipe
+        The contrasts. Its sample holds the rows `order`, with y in units of `unit`.
+    """
+
     floor: float
     residuals: Array
     error: SamplingError
-    settings: dict[str, str]
     allowance: float
     optimism: float
-    relevance: Array
-    contrasts: Contrasts
+    prior: Prior
+    recipe: Recipe
     order: IntArray
     unit: float
     debug: dict
+
+    @property
+    def relevance(self) -> Array:
+        return self.prior.relevance(self.recipe.sample.x.shape[1])
+
+    @property
+    def settings(self) -> dict[str, str]:
+        prior, blocks = self.prior, [b for blocks in self.recipe.stretches for b in blocks]
+        rank = 0 if prior.directions is None else prior.directions.shape[1]
+        return {
+            "Kernel axes": f"{len(prior.having('scale'))} upright, {rank} oblique",
+            "Curves, jumps": f"{len(prior.having('curve'))}, {len(prior.active_jumps)}",
+            "Blocks": f"{len(blocks)} of up to {max(map(len, blocks))} rows",
+            "Smoothing": f"{self.recipe.smoothing:.2g}",
+        }
 
 
 def rows_needed(columns: int) -> int:
     return max(MIN_ROWS, columns + 5)
 
 
-def fit_kernel(sample: Sample, *, n_jobs: int = -1) -> KernelEstimate:
+def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) -> KernelEstimate:
+    """Estimate L*.
+
+    Parameters
+    ----------
+    sample : Sample
+    n_jobs : int
+        Threads to use; -1 for one a core. The answer does not depend on it.
+    prior : Prior, optional
+        One learnt earlier from rows of the same kind, to use instead of learning.
+    """
     n, d = sample.x.shape
     if n < rows_needed(d):
         raise ValueError(
             f"{n} rows are too few for {d} columns: at least {rows_needed(d)} are needed. "
             "Add rows or drop columns."
         )
-    order = shuffled_order(sample)
-    unit = float(sample.y.std())
+    order, unit = shuffled_order(sample), float(sample.y.std())
     shuffled = sample.rows(order)
     shuffled = replace(shuffled, y=(shuffled.y - shuffled.y.mean()) / (unit or 1.0))
     with one_blas_thread():
-        columns = Columns.learn(shuffled, np.arange(min(n, SCALING_ROWS)))
-        learnt = learn_prior(shuffled, columns) if unit else Prior(columns)
-        contrasts = Contrasts.cut(shuffled, hedged(learnt, n), n_jobs)
-        debug = {}
-        for round in range(3):
-            out = contrasts.map(lambda s: (s.apply(s.sample.y), s.overlap(), s.expected_bias), SMOOTHING)
-            parts, overlaps, biases = zip(*out, strict=True)
-            e = contrasts.gather(list(parts))
-            if n <= 1000:
-                break
-            rows = np.arange(min(n, SEARCH_ROWS))
-            left = leftover_of(learnt, shuffled.rows(rows), e[rows])
-            debug["left"] = left
-            if not left.significant(0.01):
-                break
-            contrasts = replace(contrasts, prior=patched(contrasts.prior, left))
-        debug["rounds"] = round
-        import os
-        if os.environ.get("DBG"):
-            for c in (0.6, 0.03):
-                o = contrasts.map(lambda s: (s.apply(s.sample.y), s.overlap(), s.expected_bias), c)
-                f = contrasts.gather([p[0] for p in o])
-                debug[c] = np.mean(f**2) * unit**2, np.mean([p[1] for p in o]), np.mean([p[2] for p in o]), np.std(f**2 - e**2) / n**0.5 * unit**2
+        if prior is None and unit == 0:
+            prior = Prior(Columns.learn(shuffled, np.arange(MIN_ROWS)))
+        if prior is None:
+            prior, result, unexplained = _learn_and_check(shuffled, n_jobs)
+        else:
+            result, unexplained = _run(shuffled, prior, n_jobs), 0.0
+        first = result
+        result, drift = _follow_drift(result)
+
+    # Each learnt parameter fits a little noise, the more so where the noise is uneven.
+    units = sample.dependence.units(n) if not sample.dependence.independent else n
+    learnt = learnt_parameters(prior) * tail_weight(result.residuals) / (n * units) ** 0.5
+    gain = 1 + 0.5 * min(learnt, 1) * min(CHECKING_ROWS / 2 / n, 1)
     residuals = np.empty(n)
-    residuals[order] = e * unit
+    residuals[order] = result.residuals * unit * gain**0.5
     floor = float(np.mean(residuals**2))
-    debug[0.2] = floor, np.mean(overlaps), np.mean(biases), 0
-    debug["p"] = learnt_parameters(learnt)
-    debug["tail"] = tail_weight(e)
-    debug["prior"] = learnt
-    error = sampling_error(residuals, float(np.mean(overlaps)), sample.dependence)
-    relevance = np.zeros(d)
-    for (kind, j), w in learnt.weights.items():
-        if kind in ("scale", "curve"):
-            relevance[j] += w
-    allowance = floor * (2 * float(np.mean(biases)) + 0.3 * (2 / n) ** 0.5)
-    return KernelEstimate(floor, residuals, error, {}, allowance, floor * 2 * learnt_parameters(learnt) / n, relevance, contrasts, order, unit, debug)
+    error = sampling_error(residuals, result.overlap + 2 * learnt, sample.dependence)
+    # The last term stands for what is too weak for any of the checks to see.
+    allowance = (
+        floor * result.expected_bias
+        + (unexplained + drift) * unit**2
+        + 0.3 * floor * (2 / n) ** 0.5
+    )
+    debug = dict(
+        pb=floor * result.expected_bias,
+        un=unexplained * unit**2,
+        dr=drift * unit**2,
+        hz=first.haze.z,
+        sharp=result is not first,
+        prior=prior,
+    )
+    return KernelEstimate(
+        floor,
+        residuals,
+        error,
+        min(allowance, floor),
+        floor * learnt,
+        prior,
+        result.recipe,
+        order,
+        unit,
+        debug,
+    )
 
 
-def hedged(prior: Prior, n: int) -> Prior:
-    """Spend about 1% of the rows each on bends and products too weak to have been learnt."""
+def _learn_and_check(sample: Sample, n_jobs: int) -> tuple[Prior, Pass, float]:
+    """Learn a prior, and mend it where the residuals show a need.
+
+    Returns the prior, its pass, and the variance that structure left in the residuals may have.
+    """
+    prior = learn_prior(sample, Columns.learn(sample, np.arange(min(len(sample), SCALING_ROWS))))
+    result = _run(sample, prior, n_jobs)
+    if result.haze.z > HAZY:
+        dense = relearn_densely(prior, sample)
+        rival = _run(sample, dense, n_jobs)
+        extra = (learnt_parameters(dense) - learnt_parameters(prior)) / len(sample)
+        if rival.floor * (1 + extra) < result.floor:
+            prior, result = dense, rival
+    unexplained = 0.0
+    # Up to the checking rows, learning has already looked for patches.
+    while len(sample) > CHECKING_ROWS:
+        leftover = find_leftover(sample, result.residuals, prior)
+        if not leftover.significant(0.01):
+            break
+        patched = _patched(prior, leftover)
+        if patched is prior:
+            unexplained = 2 * leftover.variance
+            break
+        prior, result = patched, _run(sample, patched, n_jobs)
+    # The features of the haze check are few, so they see only part of what is there.
+    return (
+        prior,
+        result,
+        unexplained + 3 * result.haze.variance * np.clip(result.haze.z - 1.5, 0, 1),
+    )
+
+
+def _run(sample: Sample, prior: Prior, n_jobs: int) -> Pass:
+    # Bias weighs more against variance as the rows grow.
+    smoothing = float(np.clip(0.3 * (1000 / len(sample)) ** 0.35, 0.08, 0.45))
+    return Pass.run(Recipe.cut(sample, _hedged(prior, len(sample), smoothing), smoothing, n_jobs))
+
+
+def _follow_drift(result: Pass) -> tuple[Pass, float]:
+    """Smooth less if that clearly lowers the estimate. Also the bias that the drift suggests."""
+    if not result.recipe.prior.amplitudes.any():
+        return result, 0.0
+    sharper = result.sharper(SHARPENING)
+    drift, error = result.drift(sharper)
+    # At a jump, the roughest case, the drift is about a third of the bias.
+    bias = 3 * max(drift - error, 0.0)
+    if drift <= DRIFTING * error:
+        return result, bias
+    if len(sharper.recipe.stretches) < len(result.recipe.stretches):
+        sharper = Pass.run(replace(result.recipe, smoothing=sharper.recipe.smoothing), False)
+    return sharper, max(bias - drift / 2, 0.0)
+
+
+def _hedged(prior: Prior, n: int, smoothing: float) -> Prior:
+    """Also cancel some of every bend and product, in case they were too weak to be learnt."""
     columns = prior.columns
     counts: dict[Part, int] = {
-        ("bends", 0): len(columns.owner) + columns.numeric,
-        ("products", 0): columns.products(np.empty((0, columns.numeric))).shape[1],
+        ("bends", 0): len(columns.owner) + 4 * columns.numeric,
+        ("products", 0): columns.pairs,
     }
-    shares = {part: 0.012 * n / count for part, count in counts.items() if count}
-    return prior.at_least({p: min(SMOOTHING / n * s * (1 + s) ** 2, 0.05) for p, s in shares.items()})
+    shares = {part: HEDGE * n / count for part, count in counts.items() if count}
+    weights = {part: min(smoothing / n * s * (1 + s) ** 2, 0.05) for part, s in shares.items()}
+    return prior.at_least(weights)
 
 
-def patched(prior: Prior, leftover: Leftover) -> Prior:
+def _patched(prior: Prior, leftover: Leftover) -> Prior:
+    """`prior` with features for the grid on which structure was left, if there is room."""
     members = tuple(j for j in leftover.columns if j in prior.columns.owner)
-    size = min(2 * leftover.bins, int(MAX_PATCH ** (1 / max(len(members), 1))))
-    if not members or size < 2:
+    size = min(2 * leftover.bins, int(MAX_PATCH_FEATURES ** (1 / max(len(members), 1))))
+    patch = Patch(members, size)
+    if not members or size < 2 or patch in prior.patches or len(prior.patches) == MAX_PATCHES:
         return prior
     weights = prior.weights | {("patch", len(prior.patches)): 1.0}
-    return replace(prior, weights=weights, patches=(*prior.patches, Patch(members, size)))
+    return replace(prior, weights=weights, patches=(*prior.patches, patch))

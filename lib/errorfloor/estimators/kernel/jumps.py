@@ -3,6 +3,7 @@
 import numpy as np
 
 from errorfloor.arrays import Array, IntArray
+from errorfloor.estimators.kernel.likelihood import Block
 from errorfloor.estimators.kernel.prior import Jump, Prior
 
 SURE = 18.0  # a score that the search seldom reaches in noise
@@ -12,18 +13,20 @@ MIN_ROWS = 4
 SHORTLIST = 60
 
 
-def find_jumps(prior: Prior, coordinates: Array, inverse: Array, y: Array, bar: float) -> Prior:
+def find_jumps(prior: Prior, block: Block, bar: float) -> Prior:
     """Add jumps greedily while their score (f'Ry)^2 / f'Rf clears the `bar`."""
+    coordinates, y, alpha = block.coordinates, block.sample.y, block.alpha
     order = np.argsort(coordinates[:, : prior.columns.numeric], axis=0)
+    if not order.size:
+        return prior
     taken = np.empty((len(y), 0))  # R shrinks by taken @ taken.T as jumps are added
-    alpha = inverse @ y
     while len(prior.having("jump")) < MAX_JUMPS:
         candidates = _candidates(prior, coordinates, order, alpha)
         if not candidates:
             break
         features = np.column_stack([jump(coordinates) for jump in candidates])
-        pulled = inverse @ features - taken @ (taken.T @ features)
-        energy = np.maximum(np.sum(features * pulled, axis=0), 1e-6)
+        pulled = block.solved(features) - taken @ (taken.T @ features)
+        energy = np.maximum(np.sum(features * pulled, axis=0), 1e-4)
         match = features.T @ alpha
         noise = max(y @ alpha / len(y), 1e-30)
         # Where the noise is locally larger, a step must be larger too.
@@ -51,7 +54,11 @@ def _candidates(prior: Prior, coordinates: Array, order: IntArray, alpha: Array)
         for rest in [jump.sides[:k] + jump.sides[k + 1 :]]
         for sides in (jump.sides, rest, (*rest, (position, threshold, not above)))
     }
-    values = np.take_along_axis(coordinates, order, axis=0)
+    # A pure interaction has no step of its own to start from: try the kernel's outer thirds.
+    for position in np.argsort(-prior.stretch.diagonal())[:3] if prior.amplitudes.any() else ():
+        low, high = coordinates[order[[len(order) // 4, -len(order) // 4], position], position]
+        boxes |= {((int(position), low, False),): None, ((int(position), high, True),): None}
+    values = np.take_along_axis(coordinates[:, : order.shape[1]], order, axis=0)
     ranked: list[tuple[float, Jump]] = []
     for sides in boxes:
         inside = Jump(sides)(coordinates)
@@ -65,7 +72,9 @@ def _candidates(prior: Prior, coordinates: Array, order: IntArray, alpha: Array)
         for above in (False, True) if sides else (False,):
             rows = inside.sum() - below if above else below
             total = inside @ alpha - running if above else running
-            allowed = (np.diff(values, axis=0) > 0) & (np.minimum(below, inside.sum() - below) >= MIN_ROWS)
+            allowed = (np.diff(values, axis=0) > 0) & (
+                np.minimum(below, inside.sum() - below) >= MIN_ROWS
+            )
             height = np.abs(total) * allowed / np.clip(rows, 1, 40) ** 0.5
             for position, row in enumerate(height.argmax(axis=0)):
                 if allowed[row, position]:

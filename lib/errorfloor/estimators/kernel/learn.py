@@ -10,90 +10,142 @@ from dataclasses import replace
 import numpy as np
 
 from errorfloor.arrays import Array
-from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
+from errorfloor.estimators.kernel.blocks import median_split
 from errorfloor.estimators.kernel.boundaries import find_boundary
 from errorfloor.estimators.kernel.candidate import Candidate
 from errorfloor.estimators.kernel.columns import Columns
 from errorfloor.estimators.kernel.jumps import find_jumps
-from errorfloor.estimators.kernel.likelihood import Block, evaluate, maximise
+from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
+from errorfloor.estimators.kernel.likelihood import maximise
 from errorfloor.estimators.kernel.matern import KINKED, ROUGH, SMOOTH
-from errorfloor.estimators.kernel.prior import Boundary, Jump, Part, Prior, noise_shapes
+from errorfloor.estimators.kernel.prior import Part, Prior, noise_shapes
 from errorfloor.estimators.kernel.relocate import relocate_jumps
 from errorfloor.estimators.sample import Sample
 
-LEARNING_ROWS = 400
+LEARNING_ROWS = 320
 CHECKING_ROWS = 1000
+DENSE_ROWS = 2400
 MAX_RANK = 3
 MAX_CHANGES = 6
 
 
 def learn_prior(sample: Sample, columns: Columns) -> Prior:
-    few, more = (sample.rows(np.arange(min(n, len(sample)))) for n in (LEARNING_ROWS, CHECKING_ROWS))
-    best = Candidate(maximise(_everything(few, columns), [few], free_steps=5).prior, more)
-    failed: set[str] = set()
+    """The prior for `sample`, whose rows are in random order and whose y is standardised."""
+    search = Search(sample, columns)
+    changes = [search.jumps, search.rotations, search.leftover, search.boundary, search.roughness]
+    changes += [search.hidden_jumps, search.nothing] if search.small else [search.more_rows]
     for _ in range(MAX_CHANGES):
-        for kind, prior in _proposals(best, few, more, failed):
-            candidate = Candidate(prior, more)
-            if candidate.beats(best):
-                best = candidate
+        # A change whose proposals have lost is not tried again; one that had none may be.
+        for change in list(changes):
+            proposals = list(change())
+            if search.accepts(proposals):
                 break
-            failed.add(kind)
+            if proposals:
+                changes.remove(change)
         else:
             break
-    if len(sample) == len(more) or not best.prior.active_jumps:
-        return best.prior
-    return relocate_jumps(best, sample)
+    if len(sample) <= CHECKING_ROWS or not search.prior.active_jumps:
+        return search.prior
+    return relocate_jumps(search.best, sample)
 
 
-def _proposals(
-    best: Candidate, few: Sample, more: Sample, failed: set[str]
-) -> Iterator[tuple[str, Prior]]:
-    prior, block = best.prior, best.block
-    small = len(more) <= LEARNING_ROWS  # refits are cheap, and scores are weak
-
-    def refit(start: Prior, rows: Sample = few, free_steps: int = 1) -> Prior:
-        return maximise(start, [rows], free_steps, steps=15).prior
-
-    if "jumps" not in failed:
-        richer = find_jumps(prior, block.coordinates, block.inverse, more.y, 7 if small else 14)
-        if len(richer.jumps) > len(prior.jumps):
-            yield "jumps", refit(richer)
-    if "rotation" not in failed:
-        for start in _rotations(prior, block.gradients(prior)):
-            yield "rotation", refit(start)
-    if "leftover" not in failed:
-        leftover = leftover_of(prior, more, best.residuals)
-        if leftover.significant(0.5 if small else 0.02):
-            yield "leftover", refit(widened(prior, leftover), more, 3)
-    if "boundary" not in failed and _looks_rough(prior, block):
-        found = find_boundary(prior, block)
-        if found is not None:
-            yield "boundary", refit(prior.with_jump(found[0], found[1] ** 2))
-    if "rough" not in failed and _looks_rough(prior, block) and not prior.amplitudes[ROUGH]:
-        yield "rough", refit(prior.at_least({("matern", ROUGH): 0.3}))
-    if "hidden jumps" not in failed and small and prior.having("curve"):
-        # On few rows a curve can pass for a step, and hide it from the scores.
-        stiff = Candidate(prior.without("curve").at_least({("lines", 0): 0.1}), more)
-        richer = find_jumps(stiff.prior, block.coordinates, stiff.block.inverse, more.y, 14)
-        if len(richer.jumps) > len(prior.jumps):
-            yield "hidden jumps", refit(richer.at_least(prior.weights), free_steps=3)
-    if "nothing" not in failed:
-        bare = Prior(prior.columns, {("shared noise", k): 1.0 for k in prior.having("shared noise")})
-        if best.log_likelihood < 60 - len(more) * np.log(np.mean(more.y**2) + 1e-300) / 2 or bare.weights:
-            yield "nothing", refit(bare)
+def relearn_densely(prior: Prior, sample: Sample) -> Prior:
+    """Learn from more rows and with little toll, for a mean in which many parts matter a little."""
+    rows = sample.rows(np.arange(min(len(sample), DENSE_ROWS)))
+    blocks = median_split(prior.columns.coordinates(rows.x), CHECKING_ROWS)
+    start = _everything(rows, prior.columns)
+    jumps = {part: weight for part, weight in prior.weights.items() if part[0] == "jump"}
+    start = replace(start, weights=start.weights | jumps, jumps=prior.jumps)
+    return maximise(start, [rows.rows(block) for block in blocks], 4, steps=14, toll=0.25).prior
 
 
-def _looks_rough(prior: Prior, block: Block) -> bool:
-    spent = len(block.alpha) - np.trace(block.inverse)
-    return bool(prior.amplitudes.any() and np.count_nonzero(prior.stretch.diagonal()) > 1 and spent > 0.7 * len(block.alpha) ** 0.5)
+class Search:
+    """The best prior so far, and the changes that can be proposed to it."""
+
+    def __init__(self, sample: Sample, columns: Columns) -> None:
+        self.more = sample.rows(np.arange(min(len(sample), CHECKING_ROWS)))
+        # Rounded, so that a change of units cannot tip a decision of the search.
+        self.more = replace(self.more, y=np.round(self.more.y * 2**18) / 2**18)
+        # With few rows refits are cheap and scores are weak, so more is tried.
+        self.small = len(sample) <= 1.3 * LEARNING_ROWS
+        self.few = self.more if self.small else self.more.rows(np.arange(LEARNING_ROWS))
+        start = _everything(self.few, columns)
+        self.best = Candidate(maximise(start, [self.few], free_steps=4).prior, self.more)
+
+    @property
+    def prior(self) -> Prior:
+        return self.best.prior
+
+    def accepts(self, proposals: list[Prior]) -> bool:
+        for prior in proposals:
+            if (candidate := Candidate(prior, self.more)).beats(self.best):
+                self.best = candidate
+                return True
+        return False
+
+    def refit(self, start: Prior, free_steps: int = 1) -> Prior:
+        return maximise(start, [self.few], free_steps, steps=15).prior
+
+    def jumps(self) -> Iterator[Prior]:
+        richer = find_jumps(self.prior, self.best.block, 7 if self.small else 16)
+        if len(richer.jumps) > len(self.prior.jumps):
+            yield self.refit(richer)
+
+    def hidden_jumps(self) -> Iterator[Prior]:
+        """On few rows a curve can pass for a step, and hide it from the scores."""
+        if self.prior.having("curve"):
+            stiff = Candidate(self.prior.without("curve").at_least({("lines", 0): 0.1}), self.more)
+            richer = find_jumps(stiff.prior, stiff.block, 14)
+            if len(richer.jumps) > len(self.prior.jumps):
+                yield self.refit(richer.at_least(self.prior.weights), free_steps=3)
+
+    def rotations(self) -> Iterator[Prior]:
+        for start in _rotations(self.prior, self.best.block.gradients(self.prior)):
+            rotated = self.refit(start)
+            if self.small or Candidate(rotated, self.few).beats(Candidate(self.prior, self.few)):
+                yield rotated
+
+    def leftover(self) -> Iterator[Prior]:
+        leftover = find_leftover(self.more, self.best.residuals, self.prior)
+        if leftover.significant(0.5 if self.small else 0.02):
+            self.few = self.more
+            yield self.refit(_widened(self.prior, leftover), free_steps=3)
+
+    def boundary(self) -> Iterator[Prior]:
+        prior = self.prior
+        kinked = prior.amplitudes[:SMOOTH].sum() > 0.1 * prior.amplitudes[SMOOTH]
+        if self._strained(0.7) and (kinked or self.small or self.best.block.roughness(prior) > 0.5):
+            found = find_boundary(prior, self.best.block)
+            if found is not None:
+                yield self.refit(prior.with_jump(found[0], found[1] ** 2))
+
+    def roughness(self) -> Iterator[Prior]:
+        prior = self.prior
+        if (
+            self._strained(0.7)
+            and not prior.amplitudes[ROUGH]
+            and self.best.block.roughness(prior) > 1.5
+        ):
+            yield self.refit(prior.at_least({("matern", ROUGH): 0.3}))
+
+    def more_rows(self) -> Iterator[Prior]:
+        """A mean that uses up many degrees of freedom is learnt poorly from few rows."""
+        if self._strained(4) and len(self.few) == LEARNING_ROWS:
+            self.few = self.more.rows(np.arange(min(len(self.more), 2 * LEARNING_ROWS)))
+            start = self.prior.at_least({("matern", KINKED): 0.01, ("matern", SMOOTH): 0.1})
+            yield maximise(start, [self.few], free_steps=1, steps=6).prior
+
+    def nothing(self) -> Iterator[Prior]:
+        noise = self.prior.having("shared noise")
+        yield self.refit(Prior(self.prior.columns, {("shared noise", k): 1.0 for k in noise}))
+
+    def _strained(self, level: float) -> bool:
+        """Whether a Matern fit spends more than `level` sqrt(n) degrees of freedom."""
+        spent = len(self.more) - np.trace(self.best.block.inverse)
+        return bool(self.prior.amplitudes.any() and spent > level * len(self.more) ** 0.5)
 
 
-def leftover_of(prior: Prior, sample: Sample, residuals: Array) -> Leftover:
-    rows = sample.dependence.strangers(len(sample))
-    return find_leftover(sample.x[rows], residuals[rows], list(prior.having("scale")))
-
-
-def widened(prior: Prior, leftover: Leftover) -> Prior:
+def _widened(prior: Prior, leftover: Leftover) -> Prior:
     """`prior`, able to resolve the grid on which structure was left."""
     share = max(leftover.variance / prior.noise, 0.05)
     usable = [column for column in leftover.columns if column in prior.columns.owner]
@@ -112,12 +164,12 @@ def _everything(sample: Sample, columns: Columns) -> Prior:
         ("shared noise", k): 1.0 for k in range(noise_shapes(sample.dependence))
     }
     if used:
-        weights |= {("matern", KINKED): 0.3, ("matern", SMOOTH): 3.0, ("bends", 0): 0.1 / d}
+        weights |= {("matern", KINKED): 0.3, ("matern", SMOOTH): 3.0, ("bends", 0): 0.05 / d}
         weights |= {("scale", column): 4 / d for column in used}
         weights |= {("curve", column): 1 / d for column in used}
     if columns.numeric:
         weights |= {("lines", 0): 1 / d}
-    if columns.products(np.empty((0, columns.numeric))).shape[1]:
+    if columns.pairs:
         weights |= {("products", 0): 0.3 / d**2}
     return Prior(columns, weights)
 

@@ -1,6 +1,6 @@
 """Look for structure left in residuals, on grids over a few columns at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -8,7 +8,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from errorfloor.arrays import Array, IntArray
+from errorfloor.estimators.chi2 import chi2_z
+from errorfloor.estimators.kernel.prior import Prior
+from errorfloor.estimators.sample import Sample
 
+MAX_ROWS = 10_000
 FINEST = 256  # bins a column; coarser grids merge them
 MAX_SUBSETS = 200  # of three columns; pairs may number five times as many
 CELLS_AT_ONCE = 200_000
@@ -28,8 +32,10 @@ class Leftover(NamedTuple):
         return self.z > -ndtri(alpha / max(self.grids, 1))
 
 
-def find_leftover(x: Array, residuals: Array, suspects: Sequence[int] = ()) -> Leftover:
-    """Search single columns, pairs and triples, and the `suspects` with each other column."""
+def find_leftover(sample: Sample, residuals: Array, prior: Prior) -> Leftover:
+    """Search single columns, pairs, triples, and the kernel's columns with each other one."""
+    rows = sample.dependence.strangers(len(sample))[:MAX_ROWS]
+    x, residuals, suspects = sample.x[rows], residuals[rows], prior.having("scale")
     n, d = x.shape
     ranks = np.array([np.searchsorted(np.sort(c), c) * FINEST // n for c in x.T], dtype=np.int32)
     best, grids = Leftover((), 1, 0.0, 0.0, -np.inf, 0), 0
@@ -85,7 +91,5 @@ def _agreement(cells: IntArray, count: int, residuals: Array) -> tuple[Array, Ar
     pairs = np.maximum(second**2 - fourth, rows * (rows - 1) * squares.mean() ** 2)
     spreads = weight**2 * pairs
     error = np.sqrt(2 * spreads.sum(axis=1)) + 1e-300
-    # Wilson and Hilferty's cube root, for the chi-square with the same skewness.
     df = np.maximum(spreads.sum(axis=1) ** 3 / (np.sum(spreads**1.5, axis=1) ** 2 + 1e-300), 1)
-    z = (np.cbrt(1 + total / error * np.sqrt(2 / df)) - 1 + 2 / (9 * df)) * np.sqrt(4.5 * df)
-    return total / n, error / n, z
+    return total / n, error / n, chi2_z(total / error, df)

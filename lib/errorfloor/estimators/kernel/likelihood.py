@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from errorfloor.arrays import Array
-from errorfloor.estimators.kernel.linalg import invert
-from errorfloor.estimators.kernel.matern import PROFILES, distances, profile, slope
+from errorfloor.estimators.kernel.linalg import invert, precision
+from errorfloor.estimators.kernel.matern import PROFILES, distances, exponential, profile, slope
 from errorfloor.estimators.kernel.prior import Part, Prior, noise_shape
 from errorfloor.estimators.sample import Sample
 
@@ -36,7 +36,8 @@ class Block:
     def __init__(self, sample: Sample, prior: Prior) -> None:
         self.sample = sample
         self.coordinates = prior.columns.coordinates(sample.x)
-        self.features, self.parts, self.serves = prior.features(sample.x, self.coordinates)
+        self.parts = list(prior.weights)
+        self.features, self.serves = prior.features(sample.x, self.coordinates)
         self.shapes = {k: noise_shape(sample.dependence, k) for k in prior.having("shared noise")}
 
     def solve(self, prior: Prior) -> None:
@@ -44,12 +45,14 @@ class Block:
         variances = self.serves @ np.array([prior.weights.get(p, 0.0) for p in self.parts])
         self.used = variances > 0
         scaled = self.features[:, self.used] * np.sqrt(variances[self.used])
+        dtype = precision(prior.largest_variance(scaled) + prior.total_noise)
+        scaled = scaled.astype(dtype)
         covariance = scaled @ scaled.T
         covariance += prior.level
         if prior.amplitudes.any():
             self.metric = prior.metric(self.coordinates)
-            self.distance = distances(self.metric, self.metric)
-            self.decay = np.exp(-self.distance)
+            self.distance = distances(self.metric, self.metric, dtype)
+            self.decay = exponential(self.distance)
             self.kernels = {
                 k: profile(weight * PROFILES[k], self.distance, self.decay)
                 for k, weight in prior.having("matern").items()
@@ -60,14 +63,18 @@ class Block:
         for k, weight in prior.having("shared noise").items():
             covariance += weight * self.shapes[k]
         self.inverse, self.log_determinant = invert(covariance)
-        self.alpha = self.inverse @ self.sample.y
+        self.alpha = self.solved(self.sample.y)
+
+    def solved(self, values: Array) -> Array:
+        """K^-1 values."""
+        return _times(self.inverse, values)
 
     def derivatives(self, prior: Prior) -> tuple[Array, Array]:
         """dK alpha and tr(K^-1 dK) for each log weight, then each entry of the directions."""
         found: dict[Part, tuple[Array, float]] = {}
         features, serves = self.features[:, self.used], self.serves[self.used]
         pulls = features @ (serves * (features.T @ self.alpha)[:, None])
-        traces = np.einsum("ij,ij->j", features, self.inverse @ features) @ serves
+        traces = np.einsum("ij,ij->j", features, self.solved(features)) @ serves
         for part, pull, trace in zip(self.parts, pulls.T, traces, strict=True):
             found[part] = prior.weights.get(part, 0.0) * pull, prior.weights.get(part, 0.0) * trace
         for k, weight in prior.having("shared noise").items():
@@ -86,7 +93,7 @@ class Block:
         return np.column_stack(columns), np.array(totals)
 
     def _along(self, change: Array) -> tuple[Array, float]:
-        return change @ self.alpha, float(np.vdot(self.inverse, change))
+        return _times(change, self.alpha), float(np.vecdot(self.inverse, change).sum(dtype=float))
 
     def _along_metric(self, prior: Prior) -> tuple[Array, Array]:
         """Each change of the metric moves K_ij by slope_ij (a_i - a_j) (b_i - b_j)."""
@@ -97,11 +104,17 @@ class Block:
             a = np.hstack([a, 2 * self.coordinates[:, position]])
             b = np.hstack([b, z[:, axis - prior.directions.shape[1]]])
         rate, alpha = slope(prior.amplitudes, self.distance, self.decay), self.alpha[:, None]
-        with_a = rate @ (a * alpha)
-        with_b = with_a if a is b else rate @ (b * alpha)
-        pulls = a * b * (rate @ alpha) - a * with_b - b * with_a + rate @ (a * b * alpha)
+        plain, with_a, with_b, both = (_times(rate, f * alpha) for f in (1, a, b, a * b))
+        pulls = a * b * plain - a * with_b - b * with_a + both
         rate *= self.inverse
-        return pulls, 2 * (rate.sum(axis=1) @ (a * b) - np.sum(a * (rate @ b), axis=0))
+        return pulls, 2 * (rate.sum(axis=1) @ (a * b) - np.sum(a * _times(rate, b), axis=0))
+
+    def roughness(self, prior: Prior) -> float:
+        """The z-score for adding a Matern part of smoothness 1/2."""
+        pull, trace = self._along(self.decay)
+        return (self.alpha @ pull / prior.noise - trace) / np.sqrt(
+            2 * pull @ self.solved(pull) / prior.noise + 1e-12
+        )
 
     def gradients(self, prior: Prior) -> Array:
         """The gradient of the fitted Matern part, or else of the lines and products, by row."""
@@ -109,8 +122,13 @@ class Block:
         if not prior.amplitudes.any():
             hessian = prior.weights.get(("products", 0), 0.0) * (u.T * self.alpha) @ u
             return prior.weights.get(("lines", 0), 0.0) * self.alpha @ u + u @ hessian
-        rate = slope(prior.amplitudes, self.distance, self.decay) * self.alpha
-        return 2 * (u * rate.sum(axis=1)[:, None] - rate @ u) @ prior.stretch
+        rate, alpha = slope(prior.amplitudes, self.distance, self.decay), self.alpha[:, None]
+        return 2 * (u * _times(rate, alpha) - _times(rate, u * alpha)) @ prior.stretch
+
+
+def _times(matrix: Array, values: Array) -> Array:
+    """A product in the matrix's own precision, which spares a copy of it."""
+    return (matrix @ values.astype(matrix.dtype)).astype(float)
 
 
 def evaluate(prior: Prior, blocks: Sequence[Block]) -> Fit:
@@ -123,7 +141,9 @@ def evaluate(prior: Prior, blocks: Sequence[Block]) -> Fit:
     return Fit(replace(prior, noise=noise), log_likelihood)
 
 
-def maximise(prior: Prior, samples: Sequence[Sample], free_steps: int, steps: int = 30) -> Fit:
+def maximise(
+    prior: Prior, samples: Sequence[Sample], free_steps: int, steps: int = 30, toll: float = TOLL
+) -> Fit:
     """Climb from `prior`. The toll starts after `free_steps`, once the parts have settled."""
     blocks = [Block(sample, prior) for sample in samples]
     fit, damping = evaluate(prior, blocks), 1.0
@@ -133,12 +153,12 @@ def maximise(prior: Prior, samples: Sequence[Sample], free_steps: int, steps: in
         score, information, activity = _score(fit.prior, blocks)
         tolls = np.zeros(len(score))
         if count >= free_steps:
-            tolls[: len(fit.prior.weights)] = _tolls(fit.prior)
+            tolls[: len(fit.prior.weights)] = toll * _tolls(fit.prior)
         idle = (activity < 0.3 * tolls) | ((activity < 0.03) & (score < 0))
         for _ in range(4):
             step = _newton_step(fit.prior, score - tolls, information, damping)
             trial = evaluate(_moved(fit.prior, step, idle), blocks)
-            gain = trial.log_likelihood - fit.log_likelihood - tolls @ step + TOLL * idle.sum()
+            gain = trial.log_likelihood - fit.log_likelihood - tolls @ step + toll * idle.sum()
             if gain > -0.2:
                 break
             damping, idle = damping * 6, idle & (activity < 0.03)
@@ -156,10 +176,10 @@ def _tolls(prior: Prior) -> Array:
     """Scales pay for their share of the total, or all would shrink as the amplitude grew."""
     kinds = np.array([kind for kind, _ in prior.weights])
     weights = np.array([*prior.weights.values()])
-    tolls = np.where(kinds == "shared noise", 0, TOLL)
+    tolls = np.where(kinds == "shared noise", 0.0, 1.0)
     scales, amplitudes = kinds == "scale", kinds == "matern"
-    tolls[scales] -= TOLL * scales.sum() * weights[scales] / weights[scales].sum()
-    tolls[amplitudes] = 0.1 + TOLL * weights[amplitudes] / weights[amplitudes].sum()
+    tolls[scales] -= scales.sum() * weights[scales] / weights[scales].sum()
+    tolls[amplitudes] = 0.13 + weights[amplitudes] / weights[amplitudes].sum()
     return tolls
 
 
@@ -170,7 +190,7 @@ def _score(prior: Prior, blocks: Sequence[Block]) -> tuple[Array, Array, Array]:
         pulls, traces = block.derivatives(prior)
         fitted, spent = fitted + block.alpha @ pulls / (2 * prior.noise), spent + traces / 2
         pulls = np.column_stack([pulls, block.sample.y])
-        information = information + pulls.T @ block.inverse @ pulls / (2 * prior.noise)
+        information = information + pulls.T @ block.solved(pulls) / (2 * prior.noise)
     with_noise = information[:-1, -1]
     profiled = information[:-1, :-1] - np.outer(with_noise, with_noise) / information[-1, -1]
     activity = np.maximum(np.abs(fitted), np.abs(spent))

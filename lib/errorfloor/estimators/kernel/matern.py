@@ -15,14 +15,18 @@ PROFILES = np.array(
 ROUGH, KINKED, SMOOTH = range(3)
 
 
-def distances(first: Array, second: Array) -> Array:
+def distances(first: Array, second: Array, dtype: type) -> Array:
     """Euclidean distances between the rows of two arrays, or of two stacks of them."""
     centre = first.mean(axis=-2, keepdims=True)
     a, b = first - centre, second - centre
     a_norm, b_norm = (np.sum(z * z, axis=-1, keepdims=True) for z in (a, b))
     left = np.concatenate([-2 * a, a_norm, np.ones_like(a_norm)], axis=-1)
     right = np.concatenate([b, np.ones_like(b_norm), b_norm], axis=-1)
-    squared = left @ right.mT
+    # Rounding at these norms would blur the short distances that matter most.
+    exact = dtype if a_norm.max() < 100 else np.float64
+    squared = (left.astype(exact) @ right.astype(exact).mT).astype(dtype, copy=False)
+    if first is second:
+        np.einsum("...ii->...i", squared)[:] = 0
     return np.sqrt(np.abs(squared, out=squared), out=squared)
 
 
@@ -43,10 +47,16 @@ def slope(amplitudes: Array, distance: Array, decay: Array) -> Array:
     change = (np.append(p[1:] * np.arange(1, len(p)), 0) - p) / 2
     value = profile(change[1:], distance, decay)
     if amplitudes[ROUGH]:
-        value += change[0] * decay * (distance > 1e-6) / np.maximum(distance, 1e-6)
+        value += float(change[0]) * decay * (distance > 1e-6) / np.maximum(distance, 1e-6)
     return value
 
 
-def matern(amplitudes: Array, first: Array, second: Array) -> Array:
-    distance = distances(first, second)
-    return profile(amplitudes @ PROFILES, distance, np.exp(-distance))
+def exponential(distance: Array) -> Array:
+    """exp(-distance), kept clear of subnormal numbers, on which arithmetic crawls."""
+    np.minimum(distance, 30, out=distance)
+    return np.exp(decay := -distance, out=decay)
+
+
+def matern(amplitudes: Array, first: Array, second: Array, dtype: type) -> Array:
+    distance = distances(first, second, dtype)
+    return profile(amplitudes @ PROFILES, distance, exponential(distance))

@@ -14,10 +14,13 @@ import numpy as np
 
 from errorfloor.arrays import Array
 from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.kernel.columns import Columns, row_products
-from errorfloor.estimators.kernel.matern import PROFILES, matern
+from errorfloor.estimators.kernel.columns import Columns, row_products, side_by_side
+from errorfloor.estimators.kernel.matern import PROFILES, ROUGH, matern
 
-BENDS = 5  # the leading features of every curve, which can also share one weight
+BENDS = 7  # the leading features of every curve, which can also share one weight
+CURVE_SIZE = 14
+# Variances of a curve's features. Its own fall like a cubic spline's; the shared ones stay level.
+SPECTRA = np.array([[1, 1, *(4 / np.arange(2, CURVE_SIZE) ** 4)], np.arange(CURVE_SIZE) < BENDS])
 DECAYS = (4.0, 16.0)  # rates, per gap, at which serial correlation may die out
 
 
@@ -27,6 +30,10 @@ class Jump:
 
     sides: tuple[tuple[int, float, bool], ...]  # (coordinate, threshold, lies above it)
     slope: int | None = None
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        return tuple(side[0] for side in self.sides) + (() if self.slope is None else (self.slope,))
 
     def __call__(self, coordinates: Array) -> Array:
         value = np.ones(len(coordinates)) if self.slope is None else coordinates[:, self.slope]
@@ -63,10 +70,14 @@ class Patch:
     size: int  # functions of each column
 
     def __call__(self, columns: Columns, coordinates: Array) -> Array:
-        return reduce(row_products, (columns.basis(coordinates, j, self.size) for j in self.members))
+        return reduce(
+            row_products, (columns.basis(coordinates, j, self.size) for j in self.members)
+        )
 
 
-Kind = Literal["matern", "scale", "curve", "bends", "lines", "products", "jump", "patch", "shared noise"]
+Kind = Literal[
+    "matern", "scale", "curve", "bends", "lines", "products", "jump", "patch", "shared noise"
+]
 Part = tuple[Kind, int]
 
 
@@ -118,6 +129,19 @@ class Prior:
         upright = np.diag(self.axis_scales[: self.columns.numeric] ** 2)
         return upright if self.directions is None else upright + self.directions @ self.directions.T
 
+    def relevance(self, columns: int) -> Array:
+        """A rough score of each column's part in the mean."""
+        scores = np.zeros(columns)
+        scores[list(self.columns.warps)] = self.stretch.diagonal()
+        for kind in ("scale", "curve"):
+            for column, weight in self.having(kind).items():
+                scores[column] += weight
+        for index, jump in self.active_jumps.items():
+            scores[self.columns.owner[list(jump.positions)]] += self.weights["jump", index]
+        for patch in self.patches:
+            scores[list(patch.members)] += 0.01
+        return scores
+
     def metric(self, coordinates: Array) -> Array:
         """Coordinates in which the Matern kernel is isotropic: upright axes, then oblique ones."""
         scales = self.axis_scales
@@ -126,47 +150,57 @@ class Prior:
             return upright
         return np.hstack([upright, coordinates[:, : self.columns.numeric] @ self.directions])
 
-    def features(self, x: Array, coordinates: Array) -> tuple[Array, list[Part], Array]:
-        """The explicit features, the parts they serve, and a features-by-parts 0/1 matrix."""
+    def features(self, x: Array, coordinates: Array) -> tuple[Array, Array]:
+        """The explicit features, and the variance that each weight lends to each of them."""
         groups = list(self._feature_groups(x, coordinates))
-        parts = list(dict.fromkeys(p for _, owners in groups for p in owners if p in self.weights))
-        serves = [np.tile([p in owners for p in parts], (f.shape[1], 1)) for f, owners in groups]
-        matrix = np.hstack([np.empty((len(x), 0)), *(f for f, _ in groups)])
-        return matrix, parts, np.vstack([np.empty((0, len(parts))), *serves])
+        features = side_by_side([values for values, _ in groups], len(x))
+        serves, place, start = np.zeros((len(features.T), len(self.weights))), list(self.weights), 0
+        for values, variances in groups:
+            for part in variances.keys() & self.weights.keys():
+                serves[start : start + len(values.T), place.index(part)] = variances[part]
+            start += len(values.T)
+        return features, serves
 
-    def _feature_groups(self, x: Array, coordinates: Array) -> Iterator[tuple[Array, list[Part]]]:
+    def _feature_groups(
+        self, x: Array, coordinates: Array
+    ) -> Iterator[tuple[Array, dict[Part, Array | float]]]:
         columns = self.columns
         for column in (*columns.warps, *columns.levels):
-            own: Part = ("curve", column)
-            if own in self.weights or ("bends", 0) in self.weights:
-                count = columns.levels.get(column, BENDS)
-                curve = columns.curve(coordinates, column, None if own in self.weights else count)
-                yield curve[:, :count], [own, ("bends", 0)]
-                yield curve[:, count:], [own]
+            if ("curve", column) in self.weights or ("bends", 0) in self.weights:
+                size = CURVE_SIZE if ("curve", column) in self.weights else BENDS
+                curve = columns.curve(coordinates, column, size)
+                own, shared = (1.0, 1.0) if column in columns.levels else SPECTRA[:, : len(curve.T)]
+                yield curve, {("curve", column): own, ("bends", 0): shared}
         if ("lines", 0) in self.weights:
-            yield columns.lines(x, coordinates), [("lines", 0)]
+            yield columns.lines(x, coordinates), {("lines", 0): 1.0}
         if ("products", 0) in self.weights:
-            yield columns.products(coordinates), [("products", 0)]
-        for index in self.having("jump"):
-            yield self.jumps[index](coordinates)[:, None], [("jump", index)]
+            yield columns.products(coordinates), {("products", 0): 1.0}
+        for index, jump in self.active_jumps.items():
+            yield jump(coordinates)[:, None], {("jump", index): 1.0}
         for index, patch in enumerate(self.patches):
-            yield patch(columns, coordinates), [("patch", index)]
+            yield patch(columns, coordinates), {("patch", index): 1.0}
 
     def weighted_features(self, x: Array, coordinates: Array) -> Array:
         """The explicit features, scaled so that their coefficients have unit variance."""
-        matrix, parts, serves = self.features(x, coordinates)
-        return matrix * np.sqrt(serves @ np.array([self.weights[part] for part in parts]))
+        matrix, serves = self.features(x, coordinates)
+        matrix *= np.sqrt(serves @ np.array([*self.weights.values()]))
+        return matrix
 
     @property
     def level(self) -> float:
         """The variance of the constant: so large that the mean's level is as good as free."""
-        return 100 + float(self.amplitudes.sum())
+        return 10 + float(self.amplitudes.sum()) / 2
 
-    def local_kernel(self, first: Array, second: Array) -> Array:
+    def largest_variance(self, weighted_features: Array) -> float:
+        """A bound that sets the precision needed. The rough part magnifies rounding near 0."""
+        explicit = np.einsum("ij,ij->i", weighted_features, weighted_features).max()
+        return self.level + self.amplitudes.sum() + 1000 * self.amplitudes[ROUGH] + explicit
+
+    def local_kernel(self, first: Array, second: Array, dtype: type) -> Array:
         """The covariance of the Matern part and the constant, between rows of the metric."""
         if not self.amplitudes.any():
-            return np.full((len(first), len(second)), self.level)
-        covariance = matern(self.amplitudes, first, second)
+            return np.full((*first.shape[:-1], second.shape[-2]), self.level, dtype)
+        covariance = matern(self.amplitudes, first, second, dtype)
         covariance += self.level
         return covariance
 

@@ -21,7 +21,10 @@ def relocate_jumps(fit: Candidate, sample: Sample) -> Prior:
     prior, x = fit.prior, sample.x[:MAX_ROWS]
     u = np.column_stack([warp(x[:, j]) for j, warp in prior.columns.warps.items()])
     jumps = dict(prior.active_jumps)
-    heights = {k: prior.weights["jump", k] * j(fit.block.coordinates) @ fit.block.alpha for k, j in jumps.items()}
+    heights = {
+        k: prior.weights["jump", k] * j(fit.block.coordinates) @ fit.block.alpha
+        for k, j in jumps.items()
+    }
 
     def steps(which: dict[int, Jump | Boundary], rows: IntArray) -> Array:
         return sum((heights[k] * jump(u[rows]) for k, jump in which.items()), np.zeros(len(rows)))
@@ -35,7 +38,9 @@ def relocate_jumps(fit: Candidate, sample: Sample) -> Prior:
     for position, threshold in sorted(cuts):
         rows = _nearest(u[:, position] - threshold, NEAR_A_SIDE)
         values, now = u[rows, position], errors(rows) + steps(jumps, rows)
-        below, above = (now - steps(_moved(jumps, position, threshold, to), rows) for to in (np.inf, -np.inf))
+        below, above = (
+            now - steps(_moved(jumps, position, threshold, to), rows) for to in (np.inf, -np.inf)
+        )
         loss = np.cumsum(below**2 - above**2)[:-1]
         between = np.flatnonzero(np.diff(values) > 0)
         if len(between) and values[0] < threshold < values[-1]:

@@ -1,14 +1,18 @@
 """Kernel contrasts on a stretch of neighbouring blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
 from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.kernel.linalg import invert
+from errorfloor.estimators.kernel.linalg import invert, invert_stack, precision
 from errorfloor.estimators.kernel.prior import Prior
 from errorfloor.estimators.sample import Sample
+
+STACK_ENTRIES = 300_000  # blocks are solved together in stacks that fit the cache
 
 
 class Stretch:
@@ -17,34 +21,46 @@ class Stretch:
     In a block, A holds the normalised rows of (K + c noise)^-1, where c is the `smoothing`. A
     lone block has the explicit features in K. Otherwise each block would pay for them anew, so
     they are cancelled once for the stretch, by a ridge regression on their contrasts.
+
+    Attributes
+    ----------
+    rows : ndarray of int
+        The rows of the sample, in the order that `apply` takes and returns.
+    expected_bias : float
+        The mean of (A m)^2 under the prior, as a share of the noise.
     """
 
     def __init__(
         self, sample: Sample, blocks: Sequence[IntArray], prior: Prior, smoothing: float
     ) -> None:
+        blocks = sorted(blocks, key=len)
         self.rows = np.concatenate(blocks)
         self.sample, self.prior = sample.rows(self.rows), prior
-        ends = np.cumsum([len(block) for block in blocks])
-        self.spans = [slice(end - len(block), end) for block, end in zip(blocks, ends, strict=True)]
         coordinates = prior.columns.coordinates(self.sample.x)
         metric = prior.metric(coordinates)
         features = prior.weighted_features(self.sample.x, coordinates)
-        self.matrices, biases = [], []
-        for span in self.spans:
-            kernel = prior.local_kernel(metric[span], metric[span])
+        independent = sample.dependence.independent
+        self.dtype = precision(
+            prior.largest_variance(features) / smoothing if independent else np.inf
+        )
+        self.stacks: list[tuple[slice, Array]] = []
+        self.expected_bias = 0.0
+        for span, size in _stack_spans(blocks):
+            axes = metric[span].reshape((span.stop - span.start) // size, size, -1)
+            kernels = prior.local_kernel(axes, axes, self.dtype)
             if len(blocks) == 1:
-                kernel += features @ features.T
-            matrix, bias = _contrasts(kernel, prior, self._dependence(span), smoothing)
-            self.matrices.append(matrix)
-            biases.append(bias)
-        # The mean of (A m)^2 under the prior, as a share of the noise.
-        self.expected_bias = float(np.concatenate(biases).mean())
-        self.cancelled = self._each(features[:, : 0 if len(blocks) == 1 else None])
+                features = features.astype(self.dtype)
+                kernels += features @ features.T
+            matrices, bias = self._contrasts(kernels, span, smoothing)
+            self.stacks.append((span, matrices))
+            self.expected_bias += float(bias.sum()) / len(self.rows)
+        self.cancelled = self._each(features[:, : 0 if len(blocks) == 1 else None]).astype(float)
         gram = self.cancelled.T @ self.cancelled
         self.ridge = np.linalg.inv(gram + np.diag(smoothing + 1e-10 * gram.diagonal()))
         hat = self.ridge @ gram
-        self.spent = float(2 * np.trace(hat) - np.sum(hat * hat.T))
-        self.gain = (1 - self.spent * self._cost_of_a_feature() / len(self.rows)) ** -0.5
+        spent = float(2 * np.trace(hat) - np.sum(hat * hat.T))
+        lost = spent * self._cost_of_a_feature() if spent else 0.0
+        self.gain = max(1 - lost / len(self.rows), 0.2) ** -0.5
 
     def apply(self, values: Array) -> Array:
         """A @ values."""
@@ -52,71 +68,100 @@ class Stretch:
 
     def apply_transposed(self, values: Array) -> Array:
         """A' @ values."""
-        cancelled = self._cancel(values)
-        return np.concatenate([a.T @ cancelled[span] for a, span in self._blocks()])
+        return self._each(self._cancel(values), transposed=True)
 
     def overlap(self) -> float:
         """All squared correlations between contrasts, over those between mates."""
         total = among_mates = 0.0
-        for matrix, span in self._some_blocks():
-            squares = self._correlation(matrix, span) ** 2
+        for span, matrix in self._some_blocks():
             rows = np.arange(len(matrix))
-            total += squares.sum()
-            among_mates += squares[self._dependence(span).mates(rows[:, None], rows)].sum()
+            some = rows[:: -(-len(rows) // 150)]
+            squares = self._correlation(matrix[some], matrix, span) ** 2
+            total += float(squares.sum())
+            among_mates += float(squares[self._dependence(span).mates(some[:, None], rows)].sum())
         return total / among_mates * self.gain**2
 
-    def _each(self, values: Array) -> Array:
-        return np.concatenate([a @ values[span] for a, span in self._blocks()])
+    def _contrasts(self, kernels: Array, span: slice, smoothing: float) -> tuple[Array, Array]:
+        """The contrasts of a stack of blocks, and the bias of each under the prior."""
+        size = kernels.shape[-1]
+        if self.sample.dependence.independent:
+            np.einsum("kii->ki", kernels)[:] += smoothing
+            rows = invert_stack(kernels)
+            variances, errors = np.einsum("kij,kij->ki", rows, rows), np.einsum("kii->ki", rows)
+        else:
+            starts = range(span.start, span.stop, size)
+            mates = [self._dependence(slice(start, start + size)) for start in starts]
+            noise = np.stack([self.prior.noise_correlation(each) for each in mates])
+            covariance = kernels / self.prior.total_noise + smoothing * noise
+            rows = np.stack([*map(_leave_mates_out, covariance, mates)])
+            variances, errors = (np.sum(rows @ m * rows, axis=-1) for m in (noise, covariance))
+        bias = errors / variances - smoothing
+        rows /= np.sqrt(variances)[..., None]
+        return rows.astype(self.dtype, copy=False), bias
+
+    def _each(self, values: Array, transposed: bool = False) -> Array:
+        products = np.empty(values.shape, self.dtype)
+        for span, stack in self.stacks:
+            shape = *stack.shape[:2], values[0].size
+            np.matmul(
+                stack.mT if transposed else stack,
+                values[span].astype(self.dtype, copy=False).reshape(shape),
+                out=products[span].reshape(shape),
+            )
+        return products
 
     def _cancel(self, values: Array) -> Array:
-        return self.gain * (values - self.cancelled @ (self.ridge @ (self.cancelled.T @ values)))
+        if values.ndim == 1:  # y itself, of which the features may explain nearly all
+            return self.gain * (values - self.cancelled @ (self.ridge @ (values @ self.cancelled)))
+        return self.gain * (values - self._basis @ (self._basis.T @ values))
+
+    @cached_property
+    def _basis(self) -> Array:
+        """Q with QQ' the hat matrix of the ridge, which is safe to keep in low precision."""
+        spectrum, axes = np.linalg.eigh(self.ridge)
+        return (self.cancelled @ (axes * np.sqrt(spectrum.clip(0)))).astype(self.dtype)
 
     def _cost_of_a_feature(self) -> float:
         """Degrees of freedom lost to one feature: above 1, as contrasts are correlated."""
         lost = nominal = 1e-12
-        for matrix, span in self._some_blocks() if self.spent else ():
+        for span, matrix in self._some_blocks():
             hat = self.cancelled[span] @ self.ridge @ self.cancelled[span].T
-            lost += np.sum(hat * self._correlation(matrix, span))
+            lost += np.sum(hat * self._correlation(matrix, matrix, span))
             nominal += np.trace(hat)
-        return min(lost / nominal, 0.8 * len(self.rows) / max(self.spent, 1))
+        return lost / nominal
 
-    def _correlation(self, matrix: Array, span: slice) -> Array:
+    def _correlation(self, first: Array, second: Array, span: slice) -> Array:
         if self.sample.dependence.independent:
-            return matrix @ matrix.T
-        return matrix @ self.prior.noise_correlation(self._dependence(span)) @ matrix.T
+            return first @ second.T
+        return first @ self.prior.noise_correlation(self._dependence(span)) @ second.T
 
     def _dependence(self, span: slice) -> Dependence:
         return self.sample.dependence.rows(np.arange(span.start, span.stop))
 
-    def _blocks(self) -> list[tuple[Array, slice]]:
-        return list(zip(self.matrices, self.spans, strict=True))
-
-    def _some_blocks(self) -> list[tuple[Array, slice]]:
+    def _some_blocks(self) -> list[tuple[slice, Array]]:
         """Enough blocks for an average that only scales a variance or a small correction."""
-        return self._blocks()[:: max(len(self.spans) // 6, 1)]
+        blocks = [
+            (slice(span.start + k * len(matrix), span.start + (k + 1) * len(matrix)), matrix)
+            for span, stack in self.stacks
+            for k, matrix in enumerate(stack)
+        ]
+        return blocks[:: max(len(blocks) // 6, 1)]
 
 
-def _contrasts(
-    kernel: Array, prior: Prior, dependence: Dependence, smoothing: float
-) -> tuple[Array, Array]:
-    """The contrasts of one block, and the bias of each under the prior."""
-    if dependence.independent:
-        kernel.flat[:: len(kernel) + 1] += smoothing
-        rows, _ = invert(kernel)
-        variances, leftover = np.einsum("ij,ij->i", rows, rows), rows.diagonal()
-    else:
-        noise = prior.noise_correlation(dependence)
-        covariance = kernel / prior.total_noise + smoothing * noise
-        rows = _leave_mates_out(invert(covariance.copy())[0], dependence)
-        variances, leftover = (np.sum(rows @ m * rows, axis=1) for m in (noise, covariance))
-    bias = leftover / variances - smoothing
-    rows /= np.sqrt(variances)[:, None]
-    return rows, bias
+def _stack_spans(blocks: Sequence[IntArray]) -> Iterator[tuple[slice, int]]:
+    """The rows of each stack, and the size of its blocks."""
+    start = 0
+    for size, same in groupby(blocks, key=len):
+        end = start + size * len(list(same))
+        step = size * max(STACK_ENTRIES // size**2, 1)
+        yield from ((slice(at, min(at + step, end)), size) for at in range(start, end, step))
+        start = end
 
 
-def _leave_mates_out(inverse: Array, dependence: Dependence) -> Array:
+def _leave_mates_out(covariance: Array, dependence: Dependence) -> Array:
     """Each row less its best prediction from the rows that are not its mates."""
     assert dependence.cluster is not None
+    inverse = invert(covariance.copy())[0]
     rows = np.empty_like(inverse)
     for cluster in np.unique(dependence.cluster):
         mates = np.flatnonzero(np.abs(dependence.cluster - cluster) <= dependence.reach)

@@ -61,17 +61,15 @@ class BallSearch:
 
     def least_balls(self, centres: IntArray, n_jobs: int) -> Balls:
         """The least usable ball of each centre that has one among its nearest sites."""
-        parts, width = [], self.points.shape[1] + 3
-        if width > 64:  # many indicator columns, of which a ball spans only a few
-            width = 64
-        while True:
+        parts, width = [], self._dimension + 3
+        while len(centres):
             width = min(width, self._widest)
             parts.append(self._fit(centres, width, np.inf, n_jobs))
             centres = np.setdiff1d(centres, parts[-1].centres, assume_unique=True)
-            if width == self._widest:
-                return Balls.join(parts)
-            centres = centres[np.bincount(self.stratum)[self.stratum[centres]] >= width]
+            untried = np.bincount(self.stratum)[self.stratum[centres]] >= width
+            centres = centres[untried & (width < self._widest)]
             width *= 2
+        return Balls.join(parts)
 
     def common_balls(self, centres: IntArray, radius: float, n_jobs: int) -> Balls:
         """The balls of one radius, which must be usable for every centre."""
@@ -93,11 +91,15 @@ class BallSearch:
     def _space(self) -> Space:
         return Space(np.column_stack([self.points, self.tiebreak]), self.stratum)
 
+    @cached_property
+    def _dimension(self) -> int:
+        """The columns in play at one site, where all indicators of a factor count as one."""
+        return int(np.count_nonzero(self.points, axis=1).max())
+
     @property
     def _widest(self) -> int:
         """The most candidates tried. A site off the hull of all others must not cost n steps."""
-        dimension = min(self.points.shape[1], 100)
-        return min(len(self.points) + 1, 256 + 4 * dimension)
+        return min(len(self.points) + 1, 256 + 4 * self._dimension)
 
     def _fit(self, centres: IntArray, width: int, radius: float, n_jobs: int) -> Balls:
         order = self._space.order

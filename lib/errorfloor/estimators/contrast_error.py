@@ -9,6 +9,8 @@ spread of the squares of these estimates the sum of the three terms, but with ot
 terms are told apart and weighted again.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import solve_banded
 from scipy.spatial import KDTree
@@ -18,6 +20,15 @@ from errorfloor.estimators.contrasts import Contrasts
 from errorfloor.estimators.dependence import Dependence
 from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.sample import Sample
+
+
+class _Moments(NamedTuple):
+    """How y'By behaves for Gaussian noise of unit variance."""
+
+    weight: Array  # Var (By)_j
+    trace: float  # half of Var y'By
+    spread_factor: float = 1.0  # Var y'By over what sums among mates show of it
+    covariance_factor: float = 1.0  # the same for its covariance with y'y
 
 
 def contrast_error(contrasts: Contrasts, sample: Sample, points: Array) -> SamplingError:
@@ -31,13 +42,10 @@ def contrast_error(contrasts: Contrasts, sample: Sample, points: Array) -> Sampl
     diagonal = contrasts.diagonal
     used = diagonal > 1e-12 / nobs
     if dependence.independent:
-        weight, trace, calibration = (
-            diagonal**2 + contrasts.off_diagonal_squares,
-            contrasts.trace_b2,
-            nobs / (nobs + 1),
-        )
+        moments = _Moments(diagonal**2 + contrasts.off_diagonal_squares, contrasts.trace_b2)
     else:
-        weight, trace, calibration = _gaussian_moments(contrasts, y, dependence)
+        moments = _simulate_moments(contrasts, y, dependence)
+    weight, trace = moments.weight, moments.trace
     pooled = contrasts.apply(y[:, None])[:, 0]
     squares = np.divide(pooled**2, weight, out=np.zeros(nobs), where=used)
     level = np.average(squares, weights=weight)
@@ -45,7 +53,7 @@ def contrast_error(contrasts: Contrasts, sample: Sample, points: Array) -> Sampl
     nearby = _nearby_means(squares, used, contrasts.site, points, nobs / units)
 
     excess = np.sqrt(weight) * (squares - level) * used
-    observed = calibration * dependence.covariance(excess) / trace
+    observed = moments.spread_factor * dependence.covariance(excess) / trace
     unevenness = np.average((squares - level) * (nearby - level), weights=weight)
     unevenness = np.clip(unevenness, 0, observed / 3)
     mean_v2 = level**2 + unevenness
@@ -55,7 +63,7 @@ def contrast_error(contrasts: Contrasts, sample: Sample, points: Array) -> Sampl
 
     # Unbiased for B_jj (noise_j^2 - L*) given row j, though too noisy to serve as the influence.
     unbiased = np.divide(weight * (squares - nearby), diagonal, out=np.zeros(nobs), where=used)
-    unbiased += diagonal * (nearby - level)
+    unbiased = moments.covariance_factor * unbiased + diagonal * (nearby - level)
     influence = _align(excess * np.sqrt(own_share), unbiased, y, variance, dependence)
     remainder = max(variance - dependence.covariance(influence), 0)
     return SamplingError(floor * influence, float(floor**2 * remainder))
@@ -113,13 +121,10 @@ def _align(
     return influence
 
 
-def _gaussian_moments(
-    contrasts: Contrasts, y: Array, dependence: Dependence
-) -> tuple[Array, float, float]:
-    """Var (By)_j, half of Var y'By, and the share of it that sums over mates miss.
+def _simulate_moments(contrasts: Contrasts, y: Array, dependence: Dependence) -> _Moments:
+    """Simulate noise that makes the residuals of successive mates as alike as they are in `y`.
 
-    All three are simulated, for Gaussian noise that makes the residuals of neighbouring mates as
-    alike as they are in `y`: a random effect for groups, an autoregression for time.
+    It is a random effect for groups, and an autoregression for time.
     """
     assert dependence.cluster is not None
     clock = dependence.cluster if dependence.time is None else dependence.time
@@ -151,7 +156,22 @@ def _gaussian_moments(
     weight = np.mean(contrasts.apply(noise(correlation, draws)) ** 2, axis=1)
     probes = noise(correlation, draws)
     pooled = contrasts.apply(probes)
-    trace = float(np.mean((probes.T @ pooled)[np.triu_indices(draws, 1)] ** 2))
-    excess = (pooled**2 - weight[:, None]) / np.sqrt(np.where(weight > 0, weight, 1))[:, None]
-    seen = np.mean(np.diag(dependence.covariance(excess - excess.mean(axis=0))))
-    return weight, trace, 2 * trace / seen
+    pairs = np.triu_indices(draws, 1)
+    products = (probes.T @ pooled)[pairs]
+    trace = float(np.mean(products**2))
+    excess = pooled**2 - weight[:, None]
+
+    def seen(first: Array, second: Array) -> float:
+        both = np.hstack([first, second])
+        return float(np.trace(dependence.covariance(both - both.mean(axis=0)), draws)) / draws
+
+    def per(scale: Array) -> Array:
+        return excess / np.where(contrasts.diagonal > 1e-12 / len(y), scale, np.inf)[:, None]
+
+    spread_factor = 2 * trace / seen(*[per(np.sqrt(weight))] * 2)
+    if dependence.time is None:
+        return _Moments(weight, trace, spread_factor)
+    # Windows in time reach past a row's mates, to rows that its contrasts hold.
+    covariance = 2 * np.mean(products * (probes.T @ probes)[pairs])
+    factor = covariance / seen(per(contrasts.diagonal), probes**2)
+    return _Moments(weight, trace, spread_factor, factor)

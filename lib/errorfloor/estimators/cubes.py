@@ -13,7 +13,7 @@ from errorfloor.parallel import map_tasks
 
 
 def number_cells(index: Array) -> tuple[IntArray, Array]:
-    """Number the occupied cells in order, given whole coordinates of shape (d, n), and list them."""
+    """Number and list the occupied cells, given whole coordinates of shape (d, n)."""
     low = index.min(axis=1)
     spans = index.max(axis=1) - low + 1
     if len(index) and np.sum(np.log2(spans)) < 50 and np.abs(low).max() < 2**50 / spans.prod():

@@ -181,6 +181,7 @@ def test_rate(dim, rate):
         ({"dim": np.nan}, "dim must be a whole number"),
         ({"variance": 0}, "variance must be a finite number above 0"),
         ({"curvature": -1}, "curvature must be a finite number"),
+        ({"curvature": 1e200}, "Rescale the data"),
         ({"design": "fixed"}, "one of 'random', 'grid'"),
         ({"design": "grid"}, "Pass curvature"),
         ({"probability": 0.1}, "loss='deviation'"),

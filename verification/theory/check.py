@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,15 +18,25 @@ FALSE_ALARM = 1e-4
 Z_LIMIT = float(stats.norm.isf(FALSE_ALARM / 2))
 
 _deep = ContextVar("deep", default=os.environ.get("ERRORFLOOR_PROFILE") == "deep")
+_hunting = ContextVar("hunting", default=False)
 
 
 @contextmanager
-def deep_profile() -> Iterator[None]:
-    token = _deep.set(True)
+def _raised(flag: ContextVar[bool]) -> Iterator[None]:
+    token = flag.set(True)
     try:
         yield
     finally:
-        _deep.reset(token)
+        flag.reset(token)
+
+
+def deep_profile() -> AbstractContextManager[None]:
+    return _raised(_deep)
+
+
+def example_budget(quick: int) -> int:
+    """The hunt for a planted fault stops at its first hit, so it can afford the deep budget."""
+    return 10 * quick if _deep.get() or _hunting.get() else quick
 
 
 def effort(quick: Amount, deep: Amount) -> Amount:
@@ -79,7 +89,8 @@ class Check:
 
     def catches(self, fault: Fault) -> bool:
         try:
-            self.run(**fault.arguments)
+            with _raised(_hunting):
+                self.run(**fault.arguments)
         except AssertionError:
             return True
         return False

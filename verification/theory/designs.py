@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from errorfloor.estimators.partition import fit_partition
 from numpy.typing import ArrayLike
 
 from errorfloor.arrays import Array
 from errorfloor.bounds import QuadraticForm
 from errorfloor.estimators.local_linear import LocalLinearEstimate, fit_local_linear
+from errorfloor.estimators.partition import fit_partition
 from errorfloor.estimators.sample import Sample
 
 Point = Sequence[Any]

@@ -18,7 +18,7 @@ KINDS = f"""\
 | generated | Examples from hypothesis, steered towards the tightest. |
 | generated, exact law | The same, against the inverted transform of the Gaussian form. |
 | generated, simulated | The same, against simulation with exact binomial limits. |
-| simulation | A seeded study. A comparison fails by chance with probability {FALSE_ALARM:g}. |
+| simulation | A seeded study at level {FALSE_ALARM:g}. A flagged law gets one rerun, as noted. |
 
 No theorem is machine-proved from end to end: sympy proves steps, and the rest is evidence.
 Equations that only define a symbol, quote a textbook or mark a step inside a proof have no row

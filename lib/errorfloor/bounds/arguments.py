@@ -1,6 +1,7 @@
 """Checks on the calculators' arguments. Each returns the value in one plain type."""
 
 import math
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -21,7 +22,7 @@ def count(name: str, value: Any, least: int = 1) -> int:
     """A whole number, which may be written as a float such as 1e12."""
     if not (_is_finite(value) and value == int(value) and least <= int(value) <= LARGEST_COUNT):
         raise ValueError(f"{name} must be a whole number from {least} to 1e250, got {value!r}.")
-    return int(value)
+    return int(Decimal(str(value)))  # int(1e24) is not 10**24
 
 
 def positive(name: str, value: Any) -> float:
@@ -33,6 +34,12 @@ def positive(name: str, value: Any) -> float:
 def at_least(name: str, value: Any, least: float = 0) -> float:
     if not (_is_finite(value) and value >= least):
         raise ValueError(f"{name} must be a finite number of at least {least:g}, got {value!r}.")
+    return float(value)
+
+
+def curvature(value: Any) -> float:
+    if at_least("curvature", value) > 1e150:  # its square would overflow
+        raise ValueError(f"curvature must be at most 1e150, got {value:g}. Rescale the data.")
     return float(value)
 
 

@@ -102,7 +102,7 @@ class QuadraticForm:
         QuadraticForm
         """
         arguments.option("units", units, Units)
-        curvature = arguments.at_least("curvature", curvature)
+        curvature = arguments.curvature(curvature)
         estimate, sample = _local_linear_parts(results)
         x = sample.x
         if units == "standardized":
@@ -112,7 +112,7 @@ class QuadraticForm:
             estimate.norm_b,
             estimate.diagonal,
             estimate.off_diagonal_squares,
-            curvature * curvature * taylor_bias(estimate.contrasts, x, estimate.kept),
+            curvature**2 * taylor_bias(estimate.contrasts, x, estimate.kept),
             f"the Hessian norm of the mean is at most 2L = {2 * curvature:.6g}, with the columns "
             f"{columns} and the response in its own; the data cannot confirm this",
         )

@@ -136,7 +136,7 @@ def grid_bounds(nobs: int, dim: int, curvature: float) -> GridBounds:
     GridBounds
     """
     nobs, dim = arguments.count("nobs", nobs), arguments.count("dim", dim)
-    curvature = arguments.at_least("curvature", curvature)
+    curvature = arguments.curvature(curvature)
     side = complete_side(nobs, dim, SMALLEST_SIDE)
     source = (
         "Spokoiny (2002), Lemma 3.1, with explicit constants",

@@ -103,7 +103,9 @@ def bumps_in_reach(nobs: int, dim: int) -> int:
 def gaussian_bump_overlap(share: Array, nobs: int, dim: int, tallest: float) -> Array:
     """The two laws coincide, so the overlap is the chance that the mean stays in the class."""
     reach = bumps_in_reach(nobs, dim)
-    margin = (tallest / np.sqrt(share) - math.sqrt(mean_largest_square(reach))).clip(0, 1e9)
+    # The caps only prevent overflow: the overlap is 1 long before they bind.
+    headroom = min(tallest, 1e9) / np.sqrt(share)
+    margin = (headroom - math.sqrt(mean_largest_square(reach))).clip(0, 1e9)
     return -np.expm1(-nobs / (2 * reach) * margin**2)
 
 

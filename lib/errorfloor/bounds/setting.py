@@ -85,7 +85,7 @@ class Setting:
             arguments.count("dim", dim, least=1 if design == "grid" else 0),
             design,
             arguments.positive("variance", variance),
-            arguments.at_least("curvature", 0 if curvature is None else curvature),
+            arguments.curvature(0 if curvature is None else curvature),
             loss,
             function_class,
             # Two hypotheses cannot force an error more often than a coin toss does.

@@ -54,7 +54,7 @@ def gaussian_form_tail(stretch: float = 1, linear: int = 1) -> str:
         "the level",
         a=matrices(),
         rng=generators,
-        size=magnitudes(1e-3, 30),
+        size=magnitudes(1e-2, 1e3),
         variance=variances,
         level=levels,
         side=sides,

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, Phase, given, settings, target
 from hypothesis.strategies import SearchStrategy, fixed_dictionaries
 from scipy import stats
 
-from verification.theory.check import FALSE_ALARM, effort
+from verification.theory.check import FALSE_ALARM, example_budget
 
 
 def search(
@@ -24,7 +24,7 @@ def search(
     ratios = []
 
     @settings(
-        max_examples=effort(examples, 10 * examples),
+        max_examples=example_budget(examples),
         derandomize=True,
         database=None,
         deadline=None,

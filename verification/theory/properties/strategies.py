@@ -81,7 +81,7 @@ def regressions(draw: st.DrawFn, least: int = 10, most: int = 60) -> Regression:
     x, standardize = draw(designs(least, most)), draw(st.booleans())
     fit = local_linear(x, draw(st.sampled_from(["variable", "global"])), standardize)
     # Scale the mean so that the bias bound lies on either side of a noise variance near 1.
-    curvature = np.sqrt(draw(magnitudes(1e-4, 10)) / form_of(fit, x, 1).bias)
+    curvature = np.sqrt(draw(magnitudes(1e-4, 1e3)) / form_of(fit, x, 1).bias)
     mean = curvature * draw(unit_curvature_means(x))
     return Regression(fit, standardize, mean, curvature, form_of(fit, x, curvature))
 

@@ -28,6 +28,7 @@ class Outcome(NamedTuple):
     lower: float
     recentred: Risk
     spokoiny: Risk
+    bowl: Risk
     upper: float
 
 
@@ -44,6 +45,7 @@ def simulate(side: int, dim: int, samples: int) -> Outcome:
     for bumps in (False, True):
         draws = [pair.draw(bumps=bumps, rng=rng) for _ in range(samples)]
         errors.append(fit.floors(np.column_stack([draw.y for draw in draws])) - draws[0].variance)
+    bowl = curvature * np.sum(pair.x**2, axis=1, keepdims=True)
     return Outcome(
         side,
         dim,
@@ -51,6 +53,7 @@ def simulate(side: int, dim: int, samples: int) -> Outcome:
         bounds.minimax_lower_bound(nobs, dim, "grid", curvature=curvature).value,
         larger_risk([each - pair.gap / 2 for each in errors]),
         larger_risk(errors),
+        larger_risk([fit.floors(bowl + rng.standard_normal((nobs, samples))) - 1]),
         bounds.risk_upper_bound(nobs, dim, curvature=curvature).value,
     )
 
@@ -71,7 +74,8 @@ def risk_lies_between_the_bounds(lower: float = 1, upper: float = 1) -> str:
     for each in outcomes():
         for risk in (each.spokoiny, each.recentred):
             assert risk.mean + Z_LIMIT * risk.error >= lower * each.lower
-        assert each.spokoiny.mean - Z_LIMIT * each.spokoiny.error <= upper * each.upper
+        for risk in (each.spokoiny, each.bowl):
+            assert risk.mean - Z_LIMIT * risk.error <= upper * each.upper
     ratios = [each.recentred.mean / each.lower for each in outcomes()]
     return f"the recentred risk is {min(ratios):.2f} to {max(ratios):.2f} times the lower bound"
 
@@ -79,6 +83,7 @@ def risk_lies_between_the_bounds(lower: float = 1, upper: float = 1) -> str:
 def section() -> Section:
     series = {
         "Upper bound": ("v", [each.upper for each in outcomes()]),
+        "On a bowl": ("D", [each.bowl.mean for each in outcomes()]),
         "Spokoiny's estimator": ("o", [each.spokoiny.mean for each in outcomes()]),
         "Recentred": ("s", [each.recentred.mean for each in outcomes()]),
         "Lower bound": ("^", [each.lower for each in outcomes()]),
@@ -97,8 +102,8 @@ def section() -> Section:
         "Simulated entries are the larger mean absolute error under the two priors, with a Monte "
         f"Carlo error of at most {error:.1%}. The recentred estimator subtracts half the gap "
         "between the two variances, and so shows how sharp the lower bound is for these priors. "
-        "The upper bound covers the whole class, whose bowls do more harm to this estimator than "
-        "bumps do.",
+        "The upper bound covers the whole class, so the estimator's error on its member "
+        "m(x) = L|x|², a bowl, is shown too.",
         markdown_table(
             ["Grid", *series], zip(grids, *(values for _, values in series.values()), strict=True)
         ),

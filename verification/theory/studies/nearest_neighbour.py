@@ -25,23 +25,29 @@ ONE_NEIGHBOUR = (1 / 5 + 2 * NOISE / 3 + NOISE**2) - 1 / 9 + 3 / 2 * SECOND
 
 
 @cache
-def simulate(dim: int, neighbours: int, samples: int) -> Array:
+def simulate(dim: int, neighbours: int, samples: int, rerun: bool) -> Array:
     """Draws of sqrt(n) (S_n - S*)."""
-    rng = np.random.default_rng([2, dim, neighbours])
+    rng = np.random.default_rng([2, dim, neighbours, int(rerun)])
     halves = ([draw_half(rng, NOBS, dim, skewed=False) for _ in range(2)] for _ in range(samples))
     fits = (split_estimate(*pair, estimate="knn", k=neighbours) for pair in halves)
     return np.sqrt(NOBS) * (np.array([fit.second_moment for fit in fits]) - 1 / 3)
 
 
-def draws(dim: int, neighbours: int = 1) -> Array:
-    return simulate(dim, neighbours, effort(400, 4000))
+def draws(dim: int, neighbours: int = 1, rerun: bool = False) -> Array:
+    return simulate(dim, neighbours, effort(400, 4000), rerun)
+
+
+def assert_normal_on_a_line(neighbours: int, variance: float) -> str:
+    def centred(rerun: bool) -> Array:
+        return draws(1, neighbours, rerun) - draws(1, neighbours, rerun).mean()
+
+    return assert_normal(centred, variance)
 
 
 @check("k-NN remark", Kind.STUDY, wrong("the variance of 1-NN", variance=ONE_NEIGHBOUR))
 def many_neighbours_share_the_limit(variance: float = FIRST + SECOND) -> str:
     """With k = 30 on a line, the centred estimate passes for the normal law of Theorem 1."""
-    errors = draws(1, 30)
-    return assert_normal(errors - errors.mean(), variance)
+    return assert_normal_on_a_line(30, variance)
 
 
 @check("1-NN conjecture", Kind.STUDY, wrong("Theorem 1's variance", variance=FIRST + SECOND))
@@ -54,7 +60,7 @@ def one_neighbour_is_normal(variance: float = ONE_NEIGHBOUR) -> str:
         assert abs(stats.skew(draws(dim))) < 4 / np.sqrt(NOBS) + Z_LIMIT * np.sqrt(
             6 / len(draws(dim))
         )
-    return assert_normal(draws(1), variance)
+    return assert_normal_on_a_line(1, variance)
 
 
 def section() -> Section:
@@ -74,9 +80,7 @@ def section() -> Section:
         f"{np.sqrt(24 / samples):.2f}. Theorem 1's variance, {FIRST + SECOND:.3f}, does not carry "
         f"over: a first-order expansion on a line gives {ONE_NEIGHBOUR:.3f}. The last column shows "
         "that a normal limit around the mean need not be one around S\\*.",
-        markdown_table(
-            ["d", "n Var", "Its error", "Skewness", "Excess kurtosis", "Bias / sd"], rows
-        ),
+        markdown_table(["d", "n Var", "Error", "Skewness", "Excess kurtosis", "Bias / sd"], rows),
         "nearest_neighbour",
         figure,
     )

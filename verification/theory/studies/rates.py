@@ -121,7 +121,9 @@ def section() -> Section:
         axis.loglog(n, spread[-1] * (n / n[-1]) ** -0.5, label="$n^{-1/2}$, through the last S")
         through_bias = bias[-1] * (n / n[-1]) ** (-4 / dim)
         axis.loglog(n, through_bias, "--", label="$n^{-4/d}$, through the last bias")
-        axis.set(title=f"d = {dim}", ylim=(0.008, 30))
+        axis.set(title=f"d = {dim}", ylim=(0.008, 1))
+        axis.set_xticks(n[::2], map(str, n[::2]))
+        axis.set_xticks([], minor=True)
         measured = exponent(rmse), exponent(spread), exponent(bias)
         rows.append((dim, *measured, 4 / dim, min(0.5, 4 / dim), *grid_exponents(dim)))
     figure.supxlabel("rows n")
@@ -132,10 +134,11 @@ def section() -> Section:
         "The error rate for d from 1 to 12",
         f"X is uniform on the unit cube, m(x) = {CURVATURE}|x|² and the noise variance is 1. Each "
         f"point averages {len(cells(1)[0].bias)} designs with {RESPONSES} responses each. The "
-        f"table gives exponents a in n^-a, fitted over n = {n[0]} to {n[-1]}. At these sizes the "
-        "bias already rules well below d = 8, so the error follows 4/d there; the switch at 8 "
-        "concerns far larger n. The last two columns show it in the library's lower and upper "
-        "bounds, between grids of 10⁸ and 10¹² points an axis.",
+        f"table gives exponents a in n^-a, fitted over n = {n[0]} to {n[-1]}. The error follows "
+        "the larger of S and the bias; at a finite n, the dimension at which they cross depends "
+        "on the curvature. In high dimensions the bias has not reached its limiting exponent at "
+        "these sizes, and falls more slowly. The last two columns are not simulated: they are the "
+        "exponents of the library's bounds between grids of 10⁸ and 10¹² points an axis.",
         markdown_table(header, rows),
         "rates",
         figure,

@@ -99,7 +99,8 @@ def main(samples: int = 400, n_jobs: int = -1) -> None:
         f"of at least {(2 * samples) ** -0.5:.3f}. The true floor is 1, and the design is uniform",
         "with 2000 rows. Uneven noise has a spread proportional to 0.2 + x₁. Clusters are 100",
         "groups of 10 rows that share half their noise variance and nearly their features. AR(1)",
-        "noise has correlation 0.7, time as its first feature, and a gap of 12 steps.",
+        "noise has correlation 0.7, time as its first feature, and a gap of 12 steps. Its",
+        "strong signal is a fixed trend, which the errors of R² and S* treat as random.",
     ]
     for name, outcomes in zip(METHODS, np.swapaxes(runs, 0, 1), strict=True):
         lines += ["", f"## {name}", "", *_table(outcomes)]

@@ -63,7 +63,8 @@ def fit_balls(
 def _drop_unused_directions(design: Array) -> Array:
     """Rotate each ball into as many dimensions as it has points, keeping the intercept first."""
     centre = np.broadcast_to(np.eye(1, design.shape[2]), design[:, :1].shape)
-    r = np.linalg.qr(np.concatenate([centre, design], axis=1).transpose(0, 2, 1), mode="r")
+    vectors = np.concatenate([centre, design], axis=1).transpose(0, 2, 1)
+    r = np.asarray(np.linalg.qr(vectors, mode="r"))
     return (r[:, :, 1:] * r[:, :1, :1]).transpose(0, 2, 1)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import solve_banded
 from scipy.spatial import KDTree
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.arrays import Array, BoolArray, IntArray
 from errorfloor.estimators.contrasts import Contrasts
 from errorfloor.estimators.dependence import Dependence
 from errorfloor.estimators.estimate import SamplingError
@@ -75,11 +75,11 @@ def _cumulant_shares(contrasts: Contrasts) -> tuple[float, float]:
     squares = diagonal**2 + contrasts.off_diagonal_squares
     fourths = diagonal**4 + contrasts.off_diagonal_sums(4)
     in_spread = np.sum(fourths[squares > 0] / squares[squares > 0])
-    return diagonal @ diagonal / contrasts.trace_b2, in_spread / contrasts.trace_b2
+    return float(diagonal @ diagonal) / contrasts.trace_b2, in_spread / contrasts.trace_b2
 
 
 def _nearby_means(
-    squares: Array, used: Array, site: IntArray, points: Array, cluster_size: float
+    squares: Array, used: BoolArray, site: IntArray, points: Array, cluster_size: float
 ) -> Array:
     """Average `squares` over rows near enough to share a row's variance, but not its noise.
 
@@ -113,7 +113,7 @@ def _align(
     projections = terms[:, 2:] @ slopes
     influence = np.zeros(len(y))
     for part in (projections[:, 1], terms[:, 0] - projections[:, 0]):
-        size = dependence.covariance(part)
+        size = float(dependence.covariance(part))
         taken = min(size, variance)
         if taken > 0:
             influence += part * np.sqrt(taken / size)

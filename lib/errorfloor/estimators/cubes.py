@@ -43,7 +43,7 @@ class CellSums:
     """
 
     cells: Array
-    counts: Array
+    counts: IntArray
     sums: Array
     squares: float
 
@@ -55,7 +55,9 @@ class CellSums:
             np.column_stack([np.bincount(label, half) for half in np.vstack(pieces).T])
             for pieces in ([part.counts for part in parts], [part.sums for part in parts])
         )
-        return cls(cells, counts, sums, sum(part.squares for part in parts))
+        return cls(
+            cells, counts.astype(np.intp), sums.astype(float), sum(part.squares for part in parts)
+        )
 
     def __add__(self, other: "CellSums") -> "CellSums":
         return self.total([self, other])
@@ -80,7 +82,7 @@ class Cubes:
         label *= 2
         label += train
         counts, sums = (np.bincount(label, w, 2 * cells.shape[1]).reshape(-1, 2) for w in (None, y))
-        return CellSums(cells, counts, sums, float(y @ y))
+        return CellSums(cells, counts, sums.astype(float), float(y @ y))
 
 
 @dataclass(frozen=True)

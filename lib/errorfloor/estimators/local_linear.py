@@ -128,7 +128,7 @@ def fit_local_linear(
     stages = _least_balls(sites, n_jobs)
     balls = Balls.join([found for _, found, _ in stages])
     _check_enough_contrasts(sample, sites, balls)
-    settings = {"bandwidth": bandwidth}
+    settings: dict[str, str] = {"bandwidth": bandwidth}
     if bandwidth == "global":
         radius = _global_radius(balls, sites.counts, share)
         kept = [(s, b.centres[b.radii <= radius * (1 + TIE)]) for s, b, _ in stages]

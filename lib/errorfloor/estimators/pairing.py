@@ -27,13 +27,13 @@ class Pairing:
         Their product, which may be too dense to form, is 1 where a bin averages over another.
     """
 
-    counts: Array
+    counts: IntArray
     training: BoolArray
     gather: sparse.csr_array
     collect: sparse.sparray
 
     @classmethod
-    def of_cells(cls, counts: Array) -> "Pairing":
+    def of_cells(cls, counts: IntArray) -> "Pairing":
         """Pair the two halves of each cell, whose rows are counted in `counts` (cells, 2)."""
         bins = np.arange(counts.size)
         other = membership(bins ^ 1, len(bins)).T
@@ -44,7 +44,7 @@ class Pairing:
         """The number of rows that each bin averages over."""
         return self.gather @ (self.collect @ self.counts)
 
-    def fitted(self, sums: Array) -> Array:
+    def fitted(self, sums: Array | IntArray) -> Array:
         """m_n in each bin, for each column of `sums` by bin; 0 where there is no partner."""
         return self.gather @ (self.collect @ sums) / np.maximum(self.partners, 1)[:, None]
 
@@ -73,7 +73,7 @@ class SecondMoment:
         """The estimate for each column of `sums`."""
         return np.sum(sums * self.apply(sums), axis=0)
 
-    def apply(self, sums: Array) -> Array:
+    def apply(self, sums: Array | IntArray) -> Array:
         """Multiply `sums` by the symmetric matrix of the form."""
         pairing, weights = self.pairing, self.weights[:, None]
         counts = pairing.counts[:, None]

@@ -208,7 +208,7 @@ def choose_cell_size(sample: Sample, train: BoolArray, ruler: Ruler) -> float:
     y = sample.y - sample.y.mean()
     widest = (ruler.width or 1.0) * (1 + 1e-6)
     best, least = widest, np.inf
-    for per_axis in np.unique(np.rint(2 ** np.arange(0, np.log2(len(y)) + 1, 0.5))):
+    for per_axis in np.unique(np.rint(2 ** np.arange(0, np.log2(len(y)) + 1, 1 / 3))):
         cell, cells = ruler.cubes(widest / per_axis).locate(sample.x)
         bins, pairing = pair_in_cells(cell, train, sample.dependence)
         paired = pairing.partners[bins] > 0

@@ -44,13 +44,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (Exception, KeyboardInterrupt) as error:
         if options.traceback:
             raise
-        # DuckDB and compiled modules that are being imported wrap Ctrl-C in their own errors.
-        if any(isinstance(each, KeyboardInterrupt) for each in (error, error.__context__)):
+        if _is_interrupt(error):
             print("errorfloor: interrupted", file=sys.stderr)
             return 130
         print(f"errorfloor: error: {_message(error)}", file=sys.stderr)
         return 1
     return 0
+
+
+def _is_interrupt(error: BaseException) -> bool:
+    """DuckDB, and compiled modules that are being imported, turn Ctrl-C into their own errors."""
+    wrapped = isinstance(error.__context__, KeyboardInterrupt) or str(error) == "Query interrupted"
+    return wrapped or isinstance(error, KeyboardInterrupt)
 
 
 def _message(error: BaseException) -> str:

@@ -13,7 +13,7 @@ from errorfloor.data.columns import DATE_TEXT, FEW_LEVELS
 
 MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null"]
 MARKED_DIGITS = r"[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?"
-AMOUNT = rf"[-(<>]?\s*[$€£¥]?\s*{MARKED_DIGITS}\s*[%$€£¥)-]?"
+AMOUNT = rf"[-(<>='\"]{{0,2}}\s*[$€£¥]?\s*{MARKED_DIGITS}\s*[%$€£¥)\"-]?"
 AMOUNT_WITH_UNIT = rf"([a-z]{{3}}\s)?{AMOUNT}\s*[^\d\s]{{0,6}}"
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = "|".join(
@@ -63,7 +63,7 @@ class Cells:
         self.position, self.name = position, sheet.names[position]
         self._as_labels = f"If the column holds labels, give --factor {shlex.quote(self.name)}."
 
-    def values(self) -> pd.Series:
+    def values(self, unit_matters: bool = False) -> pd.Series:
         """Numbers or dates if that is what most cells hold, and otherwise labels."""
         kind = self.sheet.body.types[self.position].id
         if kind != "varchar":
@@ -71,8 +71,12 @@ class Cells:
         cells = self._numbers()
         numbers, words = cells["number"].rename(self.name), cells["word"].dropna()
         if words.empty:
-            self._check_dots(cells)
-            return numbers
+            self._check_dots(cells, unit_matters)
+            if cells["padded"].any():
+                self.notes.append(
+                    f"{self.name!r} has leading zeros, and was read as numbers. {self._as_labels}"
+                )
+            return self._without_codes(numbers)
         distinct = pd.Series(words.unique(), dtype=object)
         if _matches(distinct, DATE).mean() > 0.5 and len(words) > numbers.count():
             return self.dates()
@@ -129,16 +133,31 @@ class Cells:
             raise ValueError(f"Column {self.name!r} holds nested or binary data: leave it out.")
         values = self.sheet.body.project(f"c{self.position}").df().iloc[:, 0]
         values.index += 1
-        if values.dtype.kind in "iuf":  # a code such as --na=-999
-            values = values.mask(values.isin(pd.to_numeric(self.notation.missing, "coerce")))
-        return values.rename(self.name)
+        values.name = self.name
+        return self._without_codes(values) if values.dtype.kind in "iuf" else values
+
+    def _without_codes(self, numbers: pd.Series) -> pd.Series:
+        """Apply --na=-999 to -999.0 too, and point out such a code if it was not given."""
+        numbers = numbers.mask(numbers.isin(pd.to_numeric(self.notation.missing, "coerce")))
+        for code in {numbers.min(), numbers.max()} if numbers.count() else ():
+            if re.fullmatch("-?99+", f"{code:.15g}"):
+                others = numbers[numbers != code].dropna()
+                if others.nunique() > 1 and abs(code - others.median()) > 3 * np.ptp(others):
+                    self.notes.append(
+                        f"{self.name!r} holds {code:.0f}, far from its other values, and it was "
+                        f"used as a number. If it means a missing value, give --na={code:.0f}."
+                    )
+        return numbers
 
     def _query(self, select: str, **values: str) -> pd.DataFrame:
-        trimmed = f"trim(c{self.position}::VARCHAR, $blanks)"
-        cells = f"SELECT if(list_contains($missing, lower({trimmed})), NULL, {trimmed}) AS text"
+        column = f"c{self.position}::VARCHAR"
+        cells = f"""
+            SELECT if(list_contains($missing, lower(bare)), NULL, bare) AS text
+            FROM (SELECT regexp_replace({column}, $edges, '', 'g') AS bare FROM body)
+        """
+        shared = {"edges": f"^[{BLANKS}]+|[{BLANKS}]+$", "missing": self.notation.missing}
         frame = self.sheet.database.execute(
-            f"WITH cells AS ({cells} FROM body) {select}",
-            {"blanks": BLANKS, "missing": self.notation.missing, **values},
+            f"WITH cells AS ({cells}) {select}", shared | values
         ).df()
         frame.index += 1
         return frame
@@ -153,6 +172,7 @@ class Cells:
                    NULL) AS number,
                 if(number IS NULL, text, NULL) AS word,
                 coalesce(regexp_full_match(plain, '-?[1-9]\d?\d?\.\d\d\d'), false) AS thousands,
+                coalesce(regexp_full_match(plain, '0\d\d+'), false) AS padded,
                 coalesce(contains(plain, '.'), false) AS dotted
             FROM (SELECT text, replace(replace(replace(text, chr(8722), '-'), chr(160), ' '),
                                        chr(8239), ' ') AS plain FROM cells)
@@ -162,18 +182,20 @@ class Cells:
             decimal=self.notation.decimal,
         )
 
-    def _check_dots(self, cells: pd.DataFrame) -> None:
+    def _check_dots(self, cells: pd.DataFrame, unit_matters: bool) -> None:
         """Among 850 and 990, is 1.200 a little above 1 or a thousand times that?"""
         dotted = cells["dotted"]
         if self.notation.marks_given or not dotted.any() or not cells["thousands"][dotted].all():
             return
         row = dotted.idxmax()
-        found = f"{self._cell(row, f'{cells.number[row]:.3f}')}"
+        found = self._cell(row, f"{cells['number'][row]:.3f}")
         if 100 <= np.abs(cells["number"][~dotted]).max() < 1000:
             raise ValueError(
                 f"{found}, where the dot may mark thousands or decimals. "
                 "Give --thousands . or --decimal . to say which."
             )
+        if unit_matters:
+            self.notes.append(f"{found}, read as a decimal. For thousands, give --thousands .")
 
     def _cell(self, row: object, text: str) -> str:
         return f"Column {self.name!r} has {text!r} in data row {row:,}"
@@ -181,7 +203,7 @@ class Cells:
     def _not_a_number(self, words: pd.Series) -> str:
         word = words.iloc[0]
         remedy = f"Correct it, or give --na={shlex.quote(word)} if it means a missing value."
-        if re.fullmatch(MARKED_DIGITS, word, re.IGNORECASE):
+        if re.fullmatch(MARKED_DIGITS, word, re.IGNORECASE) and re.search("[0-9]", word):
             remedy = (
                 "Give the file's marks: --decimal , for 1234,5; --thousands , for 1,234.5; "
                 "--thousands . for 1.234,5; --thousands ' ' for 1 234."
@@ -189,7 +211,9 @@ class Cells:
         elif word == self.name:
             remedy = "Remove the repeated header."
         elif re.fullmatch(AMOUNT_WITH_UNIT, word, re.IGNORECASE):
-            remedy = "Save the column as plain numbers, without units or signs."
+            remedy = "Save the column as plain numbers such as -1234.5, without units."
+        elif list(words.index) == [1]:
+            remedy += " If that row holds units or a second header, remove it."
         others = "" if len(words) == 1 else f" (nor are {len(words) - 1:,} other cells)"
         found = f"{self._cell(words.index[0], word)}, which is not a number{others}."
         return f"{found} {remedy} {self._as_labels}"

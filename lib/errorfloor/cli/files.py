@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import duckdb
 import pandas as pd
 
-from errorfloor.cli.sheet import Sheet
+from errorfloor.cli.sheet import OPEN_QUOTE, Sheet
 from errorfloor.data.options import suggestion
 
 UNREADABLE = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".gz", ".zip", ".dta", ".sav"}
@@ -66,8 +66,8 @@ def _load_workbook(
         if name not in names:
             hint = suggestion(name, names) or f" The sheets are {', '.join(map(repr, names))}."
             raise ValueError(f"{options.file} has no sheet {name!r}.{hint}")
-        grid = workbook.parse(
-            name, header=None, dtype=object, na_filter=False, skiprows=options.skip_rows
+        grid = pd.read_excel(
+            workbook, name, header=None, dtype=object, na_filter=False, skiprows=options.skip_rows
         )
     if grid.empty:
         raise ValueError(f"The sheet {name!r} is empty. Choose another with --sheet.")
@@ -115,6 +115,6 @@ def _load_text(options: Namespace, database: duckdb.DuckDBPyConnection) -> None:
             ).create("grid")
         except (duckdb.InvalidInputException, duckdb.BinderException) as error:
             raise ValueError(
-                f"{path} cannot be split into rows and columns. Check --sep, and look for a "
-                'quote (") that is never closed.'
+                f"{path} cannot be split into rows and columns. Check --sep, and look for "
+                f"{OPEN_QUOTE}."
             ) from error

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 BLANKS = " \t\n\xa0\u202f\u200b\ufeff"
 EDGE_ROWS = 50  # how far from the top a header, and from the bottom a footnote, may be
 TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+OPEN_QUOTE = 'a quote (") that is never closed'
 TOTAL_REMEDY = "Leave it out with --skip-footer 1, or keep it with --skip-footer 0."
 
 Row = tuple[int, list[str]]  # its place in the grid, and its cells
@@ -77,8 +78,9 @@ class Sheet:
         if empty:
             notes.append(f"Skipped {rows_phrase(empty)} with nothing in any cell.")
         width = max(j + 1 for j, name in enumerate(names) if name)
-        if width > 1:  # otherwise the file was not split, which a better message will say
+        if _names(header, target):  # otherwise the missing target is the first thing to say
             grid.refuse_long_rows(inside, width)
+            grid.refuse_swallowed_rows(inside, width)
         notes += grid.make_body(inside, width)
         return cls(database, names[:width], notes)
 
@@ -89,7 +91,7 @@ class _Grid:
         self.columns = [f'"{name}"' for name in database.table("grid").columns]
 
     def _filled(self, columns: list[str]) -> str:
-        return f"trim(concat({', '.join(columns)}), '{BLANKS}') <> ''"
+        return f"regexp_matches(concat({', '.join(columns)}), '[^{BLANKS}]')"
 
     def _count(self, query: str) -> int:
         return int(self.database.execute(query).fetchall()[0][0])
@@ -107,12 +109,27 @@ class _Grid:
     def refuse_long_rows(self, inside: str, width: int) -> None:
         beyond = self.columns[width:]
         for place, cells in self.rows(f"{inside} AND {self._filled(beyond)}") if beyond else []:
-            number = self._count(f"SELECT count(*) FROM grid WHERE {inside} AND rowid <= {place}")
             raise ValueError(
-                f"Data row {number:,} has more cells than the {width} that the header names: "
-                f"{_quote(cells)}. Name every column, and put quotes around cells that hold the "
-                "separator. If the separator or the header is wrong, give --sep or --skip-rows."
+                f"Data row {self._number(inside, place):,} has more cells than the {width} that "
+                f"the header names: {_quote(cells)}. Name every column, and put quotes around "
+                "cells that hold the separator. If the separator or the header is wrong, give "
+                "--sep or --skip-rows."
             )
+
+    def refuse_swallowed_rows(self, inside: str, width: int) -> None:
+        """A stray quote turns the rows up to the next one into a single cell."""
+        joined = f"concat_ws(',', {', '.join(self.columns)})"
+        marks = rf"string_split(regexp_replace({joined}, '[^\n,;|\t]', '', 'g'), chr(10))"
+        # Text of several lines is no sign of that, unless two lines split as rows do.
+        two_rows = f"len({marks}[1]) = {width - 1} AND len({marks}[2]) = {width - 1}"
+        for place, _ in self.rows(f"{inside} AND contains({joined}, chr(10)) AND {two_rows}"):
+            raise ValueError(
+                f"A cell in data row {self._number(inside, place):,} holds the rows below it. "
+                f"Look there for {OPEN_QUOTE}."
+            )
+
+    def _number(self, inside: str, place: int) -> int:
+        return self._count(f"SELECT count(*) FROM grid WHERE {inside} AND rowid <= {place}")
 
     def make_body(self, inside: str, width: int) -> list[str]:
         """Nothing tells which cell a short row lacks, so none of its cells can be trusted."""
@@ -142,8 +159,11 @@ def _header(top: list[Row], target: str) -> Row:
     """The first row that is as wide as a table's and names the target. Titles may precede it."""
     usual = sorted(_filled(cells) for _, cells in top)[len(top) // 2]
     wide = [row for row in top if _filled(row[1]) > usual / 2]
-    named = (row for row in wide if spelling(target) in map(spelling, row[1]))
-    return next(named, wide[0])
+    return next((row for row in wide if _names(row, target)), wide[0])
+
+
+def _names(row: Row, target: str) -> bool:
+    return spelling(target) in map(spelling, row[1])
 
 
 def _footnotes(last_first: list[Row], names: list[str]) -> list[Row]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from errorfloor.cli.cells import Cells, Notation
 from errorfloor.cli.files import load
-from errorfloor.cli.sheet import TOTAL_REMEDY, Sheet, rows_phrase, spelling
+from errorfloor.cli.sheet import OPEN_QUOTE, TOTAL_REMEDY, Sheet, rows_phrase, spelling
 from errorfloor.data.limits import check_size
 from errorfloor.data.options import suggestion
 from errorfloor.reporting.wording import listing
@@ -41,7 +41,10 @@ def read_table(options: Namespace) -> Table:
         database.execute("SET enable_progress_bar = false")
         sheet = load(options, notation.decimal, database)
         notes = list(sheet.notes)
-        roles = _roles(sheet.names, options)
+        try:
+            roles = _roles(sheet.names, options)
+        except ValueError as error:  # the column may be on a sheet or in a row that was skipped
+            raise ValueError(" ".join([str(error), *notes])) from error
         features = _features(sheet, roles, options, notes)
         factors = [find_column(sheet.names, name, "--factor") for name in options.factor or []]
         for unused in set(factors) - {*features, *roles.values()}:
@@ -57,10 +60,12 @@ def read_table(options: Namespace) -> Table:
                 return cells.labels(as_written=position in factors)
             if role == "time" and notation.date_format:
                 return cells.dates()
-            return cells.numbers() if role == "predictions" else cells.values()
+            return cells.numbers() if role == "predictions" else cells.values(role == "target")
 
         special = {role: read(position, role) for role, position in roles.items()}
         columns = [read(position) for position in features]
+    if notation.date_format and all(c.dtype.kind != "M" for c in [*special.values(), *columns]):
+        raise ValueError("--date-format does not apply: no column in use holds dates.")
     if options.skip_footer is None:
         _refuse_total(special["target"])
     frame = _screen(columns, options.features is not None, notes)
@@ -84,7 +89,7 @@ def _hint(names: list[str], wanted: str) -> str:
     if len(names) == 1 and spelling(wanted) in spelling(names[0]):
         return (
             f" The header was read as the single column {listed}. Give the separator with --sep, "
-            'or look for a quote (") that is never closed.'
+            f"or look for {OPEN_QUOTE}."
         )
     if any("\0" in name for name in names):
         return " The file is not UTF-8 text: give its --encoding, such as utf-16-le."
@@ -124,7 +129,9 @@ def _features(
     if unnamed:
         places = listing([j + 1 for j in unnamed])
         notes.append(f"Columns without a name were left out: number {places}.")
-    return [find_column(names, names[j], "--features") for j in others if j not in unnamed]
+    named = [j for j in others if j not in unnamed]
+    check_size(0, len(named))
+    return [find_column(names, names[j], "--features") for j in named]  # refuses repeated names
 
 
 def _refuse_total(target: pd.Series) -> None:

@@ -107,6 +107,7 @@ def plot_terms(tests: "TermTests", *, ax: "Axes | None" = None) -> "Figure":
     if len(table) < len(tests.table):
         label += f"\n(the {len(table)} largest of {len(tests.table)})"
     ax.set_xlabel(label, **LITERAL)
+    ax.locator_params("x", nbins=5)  # long names leave little room for long numbers
     ax.legend(loc="upper right", ncols=2, borderaxespad=0, **LEGEND)
     return _figure(ax)
 
@@ -146,6 +147,7 @@ def plot_convergence(
     ax.set_xscale("log")
     ax.set_xticks(curve.index, [f"{nobs:,}" for nobs in curve.index])
     ax.minorticks_off()
+    ax.set_xlim(curve.index[0] / 1.2, curve.index[-1] * 1.2)
     ax.set_xlabel("Rows used" if len(curve) > 1 else "Rows used (too few to halve)")
     ax.set_ylabel("Floor (mean squared error)")
     _from_zero(ax)

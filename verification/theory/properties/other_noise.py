@@ -16,6 +16,7 @@ from verification.theory.properties.strategies import (
 )
 
 DRAWS = 1500
+MARGIN = "the radius beyond Delta^2"
 levels = magnitudes(0.02, 0.99)
 
 
@@ -55,12 +56,13 @@ def invariance_principle(rho: float = 1) -> str:
 
 
 def simulated_ratio(case, noise, rng, side: str, radius: float, bound: float) -> float:
-    """The simulated quantile over the radius: few tails are large enough to compare."""
+    """The simulated quantile over the radius, both less Delta^2: most tails are simply 0."""
     responses = case.mean[:, None] + noise.draw(rng, (len(case.mean), DRAWS))
     errors = case.fit.floors(responses) - 1
     errors = {"upper": errors, "lower": -errors, "both": np.abs(errors)}[side]
     assert frequency_limits(np.sum(errors > radius), DRAWS)[0] <= bound
-    return np.quantile(errors, 1 - bound) / radius
+    bias = 0 if side == "lower" else case.form.bias
+    return (np.quantile(errors, 1 - bound) - bias) / (radius - bias)
 
 
 @check("Theorem 3.3", Kind.GENERATED_SIMULATION, wrong("a hundredth of the radius", stretch=0.01))
@@ -81,7 +83,7 @@ def moment_tail(stretch: float = 1) -> str:
     return search(
         ratio,
         25,
-        "the radius",
+        MARGIN,
         case=cases,
         noise=noises,
         rng=generators,
@@ -102,7 +104,7 @@ def cantelli_tail(stretch: float = 1) -> str:
     return search(
         ratio,
         50,
-        "the radius",
+        MARGIN,
         case=regressions(),
         noise=noises,
         rng=generators,

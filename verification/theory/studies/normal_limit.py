@@ -157,18 +157,7 @@ def section() -> Section:
         f"has {NOBS} rows, and there are {len(plain['S_n'])} samples. Errors are scaled by √n and "
         "centred at the exact E S_n, not at S\\*. The library's own estimate of the limiting "
         f"variance averages {estimated} in the two cases.",
-        markdown_table(
-            [
-                "Statistic",
-                "Limit",
-                "Variance",
-                "Its error",
-                "Mean (z)",
-                "Skewness",
-                "Within 1.96 sd",
-            ],
-            rows,
-        ),
+        markdown_table(header, rows),
         "normal_limit",
         figure,
     )

@@ -218,6 +218,14 @@ def sawtooth_1(rng: Generator, n: int) -> FloorSample:
     return gaussian(rng, x, 1e6 * x[:, 0] % 1, 0.1)
 
 
+def noise_10(rng: Generator, n: int) -> FloorSample:
+    return gaussian(rng, rng.standard_normal((n, 10)), np.zeros(n), 1.0)
+
+
+def noise_40(rng: Generator, n: int) -> FloorSample:
+    return gaussian(rng, rng.standard_normal((n, 40)), np.zeros(n), 1.0)
+
+
 def named(*problems: Problem) -> dict[str, Problem]:
     return {problem.__name__: problem for problem in problems}
 
@@ -230,7 +238,7 @@ TUNING = named(borehole_8, disc_3, kinks_4, counts_5, sparse_40, survey_5)
 HELD_OUT = named(piston_7, coast_4, ridges_6, overdispersed_4, collinear_40, households_8)
 DEPENDENT = named(clusters_2, clusters_5, series_3)
 UNRESOLVED = named(parity_6, sawtooth_1)
-FLOORS = CORE | TUNING | HELD_OUT | DEPENDENT | UNRESOLVED
+FLOORS = CORE | TUNING | HELD_OUT | DEPENDENT | UNRESOLVED | named(noise_10, noise_40)
 
 
 def draw_floor(name: str, n: int, seed: int) -> FloorSample:

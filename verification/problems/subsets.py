@@ -106,6 +106,16 @@ def further(name: str, rng: Generator, n: int) -> SubsetSample:
             mean = mean + 0.5 * (z > 0.9)
         case "alt_skew_wave":
             mean = mean + 0.45 * cos(7 * (z - b + c))
+        case "effect_zero":
+            z[:] = a + 0.3 * rng.standard_normal(n)
+        case "effect_small":  # each shape below has variance 1 given the kept columns
+            mean = mean + EFFECTS[name] ** 0.5 * 12**0.5 * (z - 0.5)
+        case "effect_medium":
+            mean = mean + EFFECTS[name] ** 0.5 * 12 * (z - 0.5) * (a - 0.5)
+        case "effect_large":
+            mean = mean + EFFECTS[name] ** 0.5 * 2**0.5 * sin(2 * pi * (z + b))
+        case "effect_hidden":
+            mean = mean + EFFECTS[name] ** 0.5 * np.sign(x - 0.5).prod(axis=1)
         case _:
             raise KeyError(name)
     return SubsetSample(x, mean + noise, [3])
@@ -125,6 +135,13 @@ HELD_OUT = (
     "null_counts", "null_heavy_tails", "null_real_design", "null_ratio",
     "alt_threshold", "alt_skew_wave",
 )  # fmt: skip
+EFFECTS = {  # the true L*(I) - L*
+    "effect_zero": 0.0,
+    "effect_small": 0.02,
+    "effect_medium": 0.15,
+    "effect_large": 1.0,
+    "effect_hidden": 0.08,
+}
 SUBSETS = CORE + TUNING + HELD_OUT
 
 

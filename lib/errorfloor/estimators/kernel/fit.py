@@ -26,6 +26,7 @@ MAX_PATCH_FEATURES = 256
 HAZY = 2.6  # z-scores that call for a denser prior, and for less smoothing
 DRIFTING = 2.0
 SHARPENING = 8.0
+UNSEEN = 0.35  # bias too weak for any check to see, in standard errors under Gaussian noise
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,6 @@ class KernelEstimate:
     recipe: Recipe
     order: IntArray
     unit: float
-    debug: dict
 
     @property
     def relevance(self) -> Array:
@@ -100,43 +100,34 @@ def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) 
             prior, result, unexplained = _learn_and_check(shuffled, n_jobs)
         else:
             result, unexplained = _run(shuffled, prior, n_jobs), 0.0
-        first = result
         result, drift = _follow_drift(result)
 
-    # Each learnt parameter fits a little noise, the more so where the noise is uneven.
-    units = sample.dependence.units(n) if not sample.dependence.independent else n
-    learnt = learnt_parameters(prior) * tail_weight(result.residuals) / (n * units) ** 0.5
+    effective_rows = _effective_rows(sample)
+    # Each learnt parameter fits a little noise, the more so where the noise is uneven. Rows
+    # that took no part in learning pay that back.
+    learnt = learnt_parameters(prior) * tail_weight(result.residuals) / effective_rows
     gain = 1 + 0.5 * min(learnt, 1) * min(CHECKING_ROWS / 2 / n, 1)
     residuals = np.empty(n)
     residuals[order] = result.residuals * unit * gain**0.5
     floor = float(np.mean(residuals**2))
-    error = sampling_error(residuals, result.overlap + 2 * learnt, sample.dependence)
-    # The last term stands for what is too weak for any of the checks to see.
-    allowance = (
-        floor * result.expected_bias
-        + (unexplained + drift) * unit**2
-        + 0.3 * floor * (2 / n) ** 0.5
-    )
-    debug = dict(
-        pb=floor * result.expected_bias,
-        un=unexplained * unit**2,
-        dr=drift * unit**2,
-        hz=first.haze.z,
-        sharp=result is not first,
-        prior=prior,
-    )
+    unseen = UNSEEN * (2 / effective_rows) ** 0.5
+    allowance = floor * (result.expected_bias + unseen) + (unexplained + drift) * unit**2
     return KernelEstimate(
-        floor,
-        residuals,
-        error,
-        min(allowance, floor),
-        floor * learnt,
-        prior,
-        result.recipe,
-        order,
-        unit,
-        debug,
+        floor=floor,
+        residuals=residuals,
+        error=sampling_error(residuals, result.overlap + 2 * learnt, sample.dependence),
+        allowance=float(np.clip(allowance, 0, floor)),
+        optimism=1.5 * floor * learnt,
+        prior=prior,
+        recipe=result.recipe,
+        order=order,
+        unit=unit,
     )
+
+
+def _effective_rows(sample: Sample) -> float:
+    """Mates count for less than strangers, and for more than one row between them."""
+    return float(np.sqrt(len(sample) * sample.dependence.units(len(sample))))
 
 
 def _learn_and_check(sample: Sample, n_jobs: int) -> tuple[Prior, Pass, float]:
@@ -173,7 +164,7 @@ def _learn_and_check(sample: Sample, n_jobs: int) -> tuple[Prior, Pass, float]:
 
 def _run(sample: Sample, prior: Prior, n_jobs: int) -> Pass:
     # Bias weighs more against variance as the rows grow.
-    smoothing = float(np.clip(0.3 * (1000 / len(sample)) ** 0.35, 0.08, 0.45))
+    smoothing = float(np.clip(0.3 * (1000 / _effective_rows(sample)) ** 0.35, 0.08, 0.45))
     return Pass.run(Recipe.cut(sample, _hedged(prior, len(sample), smoothing), smoothing, n_jobs))
 
 
@@ -185,7 +176,8 @@ def _follow_drift(result: Pass) -> tuple[Pass, float]:
     drift, error = result.drift(sharper)
     # At a jump, the roughest case, the drift is about a third of the bias.
     bias = 3 * max(drift - error, 0.0)
-    if drift <= DRIFTING * error:
+    # Sharp contrasts lean on differences between mates, and so on their fitted correlation.
+    if drift <= DRIFTING * error or not result.recipe.sample.dependence.independent:
         return result, bias
     if len(sharper.recipe.stretches) < len(result.recipe.stretches):
         sharper = Pass.run(replace(result.recipe, smoothing=sharper.recipe.smoothing), False)

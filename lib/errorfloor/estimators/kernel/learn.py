@@ -18,7 +18,7 @@ from errorfloor.estimators.kernel.jumps import find_jumps
 from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
 from errorfloor.estimators.kernel.likelihood import maximise
 from errorfloor.estimators.kernel.matern import KINKED, ROUGH, SMOOTH
-from errorfloor.estimators.kernel.prior import Part, Prior, noise_shapes
+from errorfloor.estimators.kernel.prior import Part, Prior, starting_noise
 from errorfloor.estimators.kernel.relocate import relocate_jumps
 from errorfloor.estimators.sample import Sample
 
@@ -67,8 +67,9 @@ class Search:
         # Rounded, so that a change of units cannot tip a decision of the search.
         self.more = replace(self.more, y=np.round(self.more.y * 2**18) / 2**18)
         # With few rows refits are cheap and scores are weak, so more is tried.
-        self.small = len(sample) <= 1.3 * LEARNING_ROWS
-        self.few = self.more if self.small else self.more.rows(np.arange(LEARNING_ROWS))
+        rows = LEARNING_ROWS * (1 if sample.dependence.independent else 2)
+        self.small = len(sample) <= 1.3 * rows
+        self.few = self.more if self.small else self.more.rows(np.arange(rows))
         start = _everything(self.few, columns)
         self.best = Candidate(maximise(start, [self.few], free_steps=4).prior, self.more)
 
@@ -136,8 +137,7 @@ class Search:
             yield maximise(start, [self.few], free_steps=1, steps=6).prior
 
     def nothing(self) -> Iterator[Prior]:
-        noise = self.prior.having("shared noise")
-        yield self.refit(Prior(self.prior.columns, {("shared noise", k): 1.0 for k in noise}))
+        yield self.refit(Prior(self.prior.columns, starting_noise(self.more.dependence)))
 
     def _strained(self, level: float) -> bool:
         """Whether a Matern fit spends more than `level` sqrt(n) degrees of freedom."""
@@ -160,9 +160,7 @@ def _everything(sample: Sample, columns: Columns) -> Prior:
     """The starting point: every smooth part on, all columns alike."""
     used = [*columns.warps, *columns.levels]
     d = max(len(used), 1)
-    weights: dict[Part, float] = {
-        ("shared noise", k): 1.0 for k in range(noise_shapes(sample.dependence))
-    }
+    weights: dict[Part, float] = {}
     if used:
         weights |= {("matern", KINKED): 0.3, ("matern", SMOOTH): 3.0, ("bends", 0): 0.05 / d}
         weights |= {("scale", column): 4 / d for column in used}
@@ -171,7 +169,9 @@ def _everything(sample: Sample, columns: Columns) -> Prior:
         weights |= {("lines", 0): 1 / d}
     if columns.pairs:
         weights |= {("products", 0): 0.3 / d**2}
-    return Prior(columns, weights)
+    shared = starting_noise(sample.dependence)
+    total = 1 + sum(shared.values())
+    return Prior(columns, {p: w * total ** (p[0] != "scale") for p, w in weights.items()} | shared)
 
 
 def _rotations(prior: Prior, gradients: Array) -> Iterator[Prior]:

@@ -18,6 +18,7 @@ from errorfloor.estimators.sample import Sample
 # Nats charged for each e-fold of a weight. A single feature then needs a squared z-score of
 # about 8 to stay, which keeps the search from fitting noise.
 TOLL = 0.75
+INTERPOLATION_TOLL = 10.0
 MAX_WEIGHT = 1e7  # keeps the kernel matrix invertible on noise-free data
 MAX_STEP = 2.0
 
@@ -146,6 +147,7 @@ def maximise(
 ) -> Fit:
     """Climb from `prior`. The toll starts after `free_steps`, once the parts have settled."""
     blocks = [Block(sample, prior) for sample in samples]
+    units = sum(sample.dependence.units(len(sample)) for sample in samples)
     fit, damping = evaluate(prior, blocks), 1.0
     for count in range(steps):
         if not fit.prior.weights:
@@ -154,6 +156,10 @@ def maximise(
         tolls = np.zeros(len(score))
         if count >= free_steps:
             tolls[: len(fit.prior.weights)] = toll * _tolls(fit.prior)
+        # A kernel too short to link any two rows is noise by another name: lean against it.
+        amplitudes = np.flatnonzero([kind == "matern" for kind, _ in fit.prior.weights])
+        share = 2 * activity[amplitudes] / max(units, 2 * activity[amplitudes].sum())
+        tolls[amplitudes] += INTERPOLATION_TOLL * share * share.sum()
         idle = (activity < 0.3 * tolls) | ((activity < 0.03) & (score < 0))
         for _ in range(4):
             step = _newton_step(fit.prior, score - tolls, information, damping)

@@ -215,9 +215,10 @@ class Prior:
         return 1 + sum(self.having("shared noise").values())
 
 
-def noise_shapes(dependence: Dependence) -> int:
-    """How many patterns of shared noise are fitted."""
-    return 0 if dependence.independent else 1 if dependence.time is None else len(DECAYS)
+def starting_noise(dependence: Dependence) -> dict[Part, float]:
+    """A first guess at the weight of each pattern of shared noise."""
+    guesses = [] if dependence.independent else [1.0] if dependence.time is None else [2.0, 4.0]
+    return {("shared noise", k): weight for k, weight in enumerate(guesses)}
 
 
 def noise_shape(dependence: Dependence, index: int) -> Array:

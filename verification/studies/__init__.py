@@ -1,0 +1,1 @@
+"""Simulation studies. `python -m verification` runs them and writes `reports/`."""

@@ -19,6 +19,7 @@ from errorfloor.inference.misfit import model_gap
 from errorfloor.inference.parameters import Kind, Parameters
 from errorfloor.inference.terms import TermGaps
 from errorfloor.parameter_results import ParameterResults
+from errorfloor.reporting import plots
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.fit_summary import fit_summary, side_by_side
 from errorfloor.reporting.records import Record, plain
@@ -26,6 +27,9 @@ from errorfloor.reporting.wording import listing
 from errorfloor.term_results import Selection, TermTests, make_selection, tabulate_terms
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
     from errorfloor.models import FloorModel
 
 
@@ -227,6 +231,33 @@ class FloorResults(ParameterResults):
         title = f"Lack-of-fit test for {labels.response}"
         loss = Loss("the model's misfit", self._parameters.variance, margin, max_share=np.inf)
         return loss_test(gap, title, loss, self._grouping)
+
+    def plot_variance(
+        self,
+        results: Any = None,
+        *,
+        predictions: Any = None,
+        folds: Any = None,
+        alpha: float = 0.05,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Split the variance of y into the floor, the room left and what a model explains.
+
+        The model is optional, and is given as in `lack_of_fit`.
+        """
+        has_model = any(given is not None for given in (results, predictions, folds))
+        test = (
+            self.lack_of_fit(results, predictions=predictions, folds=folds) if has_model else None
+        )
+        return plots.plot_variance(self, test, alpha=alpha, ax=ax)
+
+    def plot_terms(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
+        """Plot the effects and intervals of `wald_test_terms`."""
+        return plots.plot_terms(self.wald_test_terms(alpha), ax=ax)
+
+    # These two take the results as their first argument, so they serve as methods as they are.
+    plot_convergence = plots.plot_convergence
+    plot_noise = plots.plot_noise
 
     def _terms(self) -> list[Hashable]:
         if not self.model.terms:

@@ -44,7 +44,7 @@ def assert_drawn_literally(ax, *names):
 
 def test_the_variance_is_split_into_floor_room_and_model(data, fit, ax):
     ols = sm.OLS(data[0], sm.add_constant(data[1][UNEVEN])).fit()
-    assert plots.plot_variance(fit, fit.lack_of_fit(ols), ax=ax) is ax.figure
+    assert fit.plot_variance(ols, ax=ax) is ax.figure
     floor, room, explained = (bar.get_width() for bar in ax.patches)
     assert floor == fit.floor
     assert floor + room == pytest.approx(ols.scale)
@@ -54,7 +54,7 @@ def test_the_variance_is_split_into_floor_room_and_model(data, fit, ax):
 
 
 def test_a_model_worse_than_the_mean_explains_nothing(data, fit, ax):
-    plots.plot_variance(fit, fit.lack_of_fit(predictions=np.full(240, 5.0)), ax=ax)
+    fit.plot_variance(predictions=np.full(240, 5.0), ax=ax)
     assert ax.patches[2].get_width() == 0
     assert ax.lines[1].get_xdata()[0] == pytest.approx(data[0].var())
 
@@ -66,7 +66,7 @@ def test_a_subset_test_is_not_taken_for_a_model(fit, ax):
 
 def test_terms_are_drawn_largest_first_with_their_intervals(fit, ax):
     tests = fit.wald_test_terms()
-    plots.plot_terms(tests, ax=ax)
+    fit.plot_terms(ax=ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == [UNEVEN, FACTOR]
     limits = [segment[:, 0] for segment in ax.collections[0].get_segments()]
     np.testing.assert_array_equal(limits, tests.table[["ci_lower", "ci_upper"]][::-1])
@@ -76,7 +76,7 @@ def test_terms_are_drawn_largest_first_with_their_intervals(fit, ax):
 
 
 def test_the_convergence_curve_ends_at_the_fit(fit, ax):
-    plots.plot_convergence(fit, alpha=0.1, ax=ax)
+    fit.plot_convergence(alpha=0.1, ax=ax)
     sizes, floors = ax.lines[1].get_data()
     assert list(sizes) == [30, 60, 120, 240]
     assert floors[-1] == fit.floor and len(set(floors)) == 4
@@ -108,7 +108,7 @@ def test_the_noise_plot_finds_where_the_data_are_noisy(fit, ax):
 
 
 def test_the_noise_is_shown_for_each_level_of_a_factor(fit, ax):
-    plots.plot_noise(fit, FACTOR, ax=ax)
+    fit.plot_noise(FACTOR, ax=ax)
     assert [label.get_text() for label in ax.get_xticklabels()] == ["$1$", "$2$"]
     assert_drawn_literally(ax, "$1$", "$2$")
     with pytest.raises(ValueError, match="Did you mean 'a_b%'"):
@@ -126,7 +126,7 @@ def test_rare_levels_are_pooled_and_no_row_is_lost(data):
 
 def test_without_axes_a_pyplot_figure_is_made(fit):
     pyplot.switch_backend("agg")
-    figure = plots.plot_variance(fit)
+    figure = fit.plot_variance()
     assert figure is pyplot.gcf() and len(figure.axes[0].patches) == 2
     pyplot.close(figure)
 

@@ -112,6 +112,7 @@ REFUSED = {
     "named totals": (lambda d: csv(d) + "Total,,,5\n", ["--skip-footer 1"]),
     "unnamed totals": (lambda d: csv(with_total(d)), ["sum of all", "--skip-footer 1"]),
     "empty": (lambda d: "", ["empty"]),
+    "empty target": (lambda d: csv(d.assign(price="")), ["--target, is empty"]),
     "only a header": (lambda d: csv(d[:0]), ["no rows"]),
     "too many columns": (
         lambda d: csv(d.join(pd.DataFrame(np.eye(60, 200)).add_prefix("x"))),

@@ -63,6 +63,9 @@ def read_table(options: Namespace) -> Table:
             return cells.numbers() if role == "predictions" else cells.values(role == "target")
 
         special = {role: read(position, role) for role, position in roles.items()}
+        for role, column in special.items():
+            if not column.count():
+                raise ValueError(f"{column.name!r}, the column for --{role}, is empty.")
         columns = [read(position) for position in features]
     if notation.date_format and all(c.dtype.kind != "M" for c in [*special.values(), *columns]):
         raise ValueError("--date-format does not apply: no column in use holds dates.")

@@ -83,8 +83,8 @@ def main(runner: Runner) -> None:
             pd.DataFrame({"mean": ratios.apply(gmean), "worst": ratios.max()}).rename_axis("method")
         ),
         "## Testing a subset",
-        f"Rejections at the 5% level at n = 500, from {len(tests) // len(rates)} samples a problem. "
-        "hidimstat and vimpy use `HistGradientBoostingRegressor`. RCIT (causal-learn) tests full "
-        "conditional independence, so `null_variance_only` is no null of its own.",
+        f"Rejections at the 5% level at n = 500, from {len(tests) // len(rates)} samples a "
+        "problem. hidimstat and vimpy use `HistGradientBoostingRegressor`. RCIT (causal-learn) "
+        "tests full conditional independence, so `null_variance_only` is no null of its own.",
         table(pd.concat([rates, overall]).rename_axis("problem")),
     )

@@ -62,10 +62,10 @@ def main(runner: Runner) -> None:
         "# The floor of real tables",
         "Written by `python -m verification real`. The tables ship with statsmodels, and diabetes "
         "with scikit-learn; their sources and terms are in those packages.",
-        "*Boosting* is the lowest 5-fold error of `HistGradientBoostingRegressor` over 12 settings. "
-        "The same folds choose and score the setting, which favours boosting. *Rise* is how far the "
-        "floor rises when Gaussian noise with a quarter of the variance of y is added, as a "
-        "share of that variance, averaged over 20 draws. It should be 1.",
+        "*Boosting* is the lowest 5-fold error of `HistGradientBoostingRegressor` over 12 "
+        "settings. The same folds choose and score the setting, which favours boosting. *Rise* is "
+        "how far the floor rises when Gaussian noise with a quarter of the variance of y is added, "
+        "as a share of that variance, averaged over 20 draws. It should be 1.",
         table(
             summary.assign(rise=rise.mean(), **{"its standard error": rise.sem()}).rename_axis(
                 "table"

@@ -12,4 +12,6 @@ def chi2_z(standardised: ArrayLike, df: ArrayLike) -> Array:
     This is Wilson and Hilferty's cube root. Far in the upper tail it errs on the low side.
     """
     variance = 2 / np.asarray(df)
-    return (3 * np.cbrt(1 + np.sqrt(variance) * standardised) - 3 + variance / 3) / np.sqrt(variance)
+    return (3 * np.cbrt(1 + np.sqrt(variance) * standardised) - 3 + variance / 3) / np.sqrt(
+        variance
+    )

@@ -39,7 +39,8 @@ class Dependence:
         return 0 if self.time is None else 1
 
     def rows(self, rows: IntArray | BoolArray) -> "Dependence":
-        return Dependence(*(None if a is None else a[rows] for a in (self.cluster, self.time)))
+        cluster = None if self.cluster is None else self.cluster[rows]
+        return Dependence(cluster, None if self.time is None else self.time[rows])
 
     def mates(self, first: IntArray, second: IntArray) -> BoolArray:
         """Whether rows are mates, with broadcasting. A row is its own mate."""

@@ -9,7 +9,7 @@ from scipy.linalg import orth
 from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.estimate import SamplingError
-from errorfloor.estimators.kernel.columns import cosines
+from errorfloor.estimators.kernel.columns import cosines, side_by_side
 from errorfloor.estimators.kernel.fit import MIN_ROWS
 from errorfloor.estimators.kernel.recipe import STRETCH_ROWS
 from errorfloor.estimators.sample import Sample
@@ -121,7 +121,7 @@ def _scores(
 
     def evaluate(rows: IntArray) -> tuple[list[Probe], Array]:
         found = [*probes(sample.x[rows]), *(Probe(kind, values[rows]) for kind, values in link)]
-        return found, np.hstack([probe.values for probe in found])
+        return found, side_by_side([probe.values for probe in found], len(rows)).astype(float)
 
     def project(rows: IntArray) -> Array:
         return absorbed[rows].T @ evaluate(rows)[1]

@@ -72,7 +72,9 @@ class Parameters:
         df = min(2 / max(np.sum(totals**4), 1e-12), dependence.units(n) - 1)
         variance = deviations.var() + dependence.covariance(deviations[:, None] / n).item()
         skewness = float(np.sum(totals**3))
-        return cls(n, max(floor, 0.0), variance, np.mean(y**2), covariance, max(df, 1.0), skewness)
+        return cls(
+            n, max(floor, 0.0), variance, float(np.mean(y**2)), covariance, max(df, 1.0), skewness
+        )
 
     @property
     def values(self) -> Array:
@@ -143,7 +145,7 @@ class Parameters:
     def _floor_limit(self, side: int, quantile: float, error: float) -> float:
         """A Wald limit on a log scale, since a variance and its error grow together.
 
-        Skewed squares bend the upper limit further (the leading term of Hall 1992).
+        Skewed squares bend the upper limit further.
         """
         if error == 0 or (side < 0 and self._shifted(side) == 0):
             return self._shifted(side)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from errorfloor.arrays import Array
-from errorfloor.estimators.kernel.columns import Columns, cosines, row_products
+from errorfloor.estimators.kernel.columns import Columns, cosines, row_products, side_by_side
 from errorfloor.estimators.kernel.prior import SPECTRA
 from errorfloor.estimators.sample import Sample
 
@@ -78,12 +78,11 @@ class Shaper:
 
     def __call__(self, own: Array, kept: Array) -> Shapes:
         guessed = kept @ self.guess
-        line = (own - guessed - self.centre) / self.scale
+        line = _compact((own - guessed - self.centre) / self.scale)
         if self.is_factor:
             return Shapes(line, line[:, :0], line[:, :0], line[:, :0])
-        rest = (self._raw(own) - self._basis(guessed) @ self.correction) * np.isfinite(
-            self.scale[0]
-        )
+        rest = _compact(self._raw(own) - self._basis(guessed) @ self.correction)
+        rest *= np.isfinite(self.scale[0])
         return Shapes(line, rest[:, :1], rest[:, 3:], rest[:, 1:3])
 
     def _raw(self, own: Array) -> Array:
@@ -140,7 +139,9 @@ class Probes:
         ]
         numeric = [coordinates[:, columns.owner == j] for j in self.kept if j in columns.warps]
         products = [a * b / 4 for a, b in combinations(numeric[:10], 2)]
-        return np.hstack([np.full((len(coordinates), 1), 100.0), *curves, *products])
+        return side_by_side(
+            [np.full(len(coordinates), 100.0), *curves, *products], len(coordinates)
+        )
 
     def _multiply(self, shapes: dict[int, Shapes]) -> Iterator[Probe]:
         own = [shapes[j] for j in self.dropped]
@@ -167,6 +168,11 @@ class Probes:
             yield Probe("a fine pattern", row_products(_smooth(a, 7), _smooth(b, 7)))
         for a, b, c in [*islice(triples, MAX_PER_KIND // 2), *islice(combinations(own, 3), 60)]:
             yield Probe("a three-way interaction", _side(a) * _side(b) * _side(c))
+
+
+def _compact(values: Array) -> Array:
+    """A probe need not be exact, and hundreds are multiplied from these."""
+    return np.asfortranarray(values, np.float32)
 
 
 def _smooth(shapes: Shapes, count: int) -> Array:

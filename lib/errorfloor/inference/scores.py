@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.sparse import block_diag, csr_array
@@ -33,12 +34,12 @@ class Scores:
         self.kinds = [probe.kind for probe in probes]
         self.ends = np.cumsum([0] + [probe.values.shape[1] for probe in probes])
         self.rows, self.noise, self.total = len(y), float(residuals @ residuals), y @ weights
-        self.grams = [weights[:, span].T @ weights[:, span] for span in self.spans]
+        self.grams = [(weights[:, s].T @ weights[:, s]).astype(float) for s in self.spans]
         squares = weights * weights
         self.fourth = np.einsum("ij,ij->j", squares, squares)
-        terms = weights * residuals[:, None]
+        terms = weights * residuals[:, None].astype(weights.dtype)
         if cluster is None:
-            self.spread = terms.T @ terms
+            self.spread = (terms.T @ terms).astype(float)
         else:  # a cluster may span several parts, so its terms are squared only at the end
             shape = MAX_BUCKETS, len(y)
             self.spread = csr_array((np.ones(len(y)), (cluster, np.arange(len(y)))), shape) @ terms
@@ -97,8 +98,10 @@ def score_test(
     observed = evidence(shrink @ scores.total / np.sqrt(inflation))
     combined = logsumexp(observed)
     correlation = whiten @ (whiten @ covariance).T
-    root = np.linalg.cholesky(correlation + 1e-6 * np.eye(len(correlation))).astype(np.float32)
-    draws = np.random.default_rng(0).standard_normal((DRAWS, len(root)), dtype=np.float32) @ root.T
+    root = np.linalg.cholesky(correlation + 1e-3 * np.eye(len(correlation))).astype(np.float32)
+    draws: Any = (
+        np.random.default_rng(0).standard_normal((DRAWS, len(root)), dtype=np.float32) @ root.T
+    )
     null = np.log(np.exp(evidence(draws)).sum(axis=1))
     edge = np.quantile(null, 1 - TAIL)
     if combined > edge:

@@ -13,6 +13,7 @@ from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.chi2 import chi2_z
 from errorfloor.estimators.estimate import QuadraticEstimate
 from errorfloor.estimators.kernel import KernelEstimate
+from errorfloor.estimators.kernel.columns import side_by_side
 from errorfloor.estimators.kernel.stretch import Stretch
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.gap import Difference, Gap
@@ -57,7 +58,7 @@ def _score_test(
 
     def score(stretch: Stretch) -> Scores:
         found, y = probes(sample.x[stretch.rows]), stretch.sample.y
-        weights = stretch.apply_transposed(stretch.apply(np.hstack([p.values for p in found])))
+        weights = stretch.apply_squared(side_by_side([probe.values for probe in found], len(y)))
         return Scores(found, weights, y, stretch.apply(y), dependence.rows(stretch.rows).cluster)
 
     return score_test(

@@ -78,7 +78,7 @@ def sharpen(
     def fit(coefficients: Array) -> tuple[Array, float, Array]:
         step = np.tanh(basis @ coefficients) / 2
         rest = remainder(step)
-        height = step @ target / (rest @ step + 1e-9)
+        height = float(step @ target / (rest @ step + 1e-9))
         return step, height, target - height * rest
 
     basis, target, coefficients = boundary.basis(u), remainder(y), boundary.coefficients

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import comb
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -104,7 +105,7 @@ class Columns:
     def coordinates(self, x: Array) -> Array:
         parts = [warp(x[:, j]) for j, warp in self.warps.items()]
         indicators = [x[:, j, None] == np.arange(count) for j, count in self.levels.items()]
-        return side_by_side([*parts, *indicators], len(x))
+        return side_by_side([*parts, *indicators], len(x)).astype(float, copy=False)
 
     def lines(self, x: Array, coordinates: Array) -> Array:
         """Linear features: the numeric coordinates, and raw columns where these differ."""
@@ -151,7 +152,8 @@ class Columns:
 
 def side_by_side(parts: list[Array], rows: int) -> Array:
     """Like `column_stack`, but each column is contiguous, as the work goes by columns."""
-    return np.vstack([np.empty((0, rows)), *(part.T for part in parts)]).T
+    nothing: Any = np.empty((0, rows), np.float32)  # leaves the precision to the parts
+    return np.vstack([nothing, *(part.T for part in parts)]).T
 
 
 def row_products(first: Array, second: Array) -> Array:

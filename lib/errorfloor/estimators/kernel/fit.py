@@ -203,5 +203,4 @@ def _patched(prior: Prior, leftover: Leftover) -> Prior:
     patch = Patch(members, size)
     if not members or size < 2 or patch in prior.patches or len(prior.patches) == MAX_PATCHES:
         return prior
-    weights = prior.weights | {("patch", len(prior.patches)): 1.0}
-    return replace(prior, weights=weights, patches=(*prior.patches, patch))
+    return prior.with_patch(patch)

@@ -1,6 +1,6 @@
 """Look for structure that is spread too thinly over the columns for any one part to show it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Haze(NamedTuple):
 def find_haze(stretch: Stretch, residuals: Array) -> Haze:
     """Score slow waves along every column, and along random directions through all of them."""
     columns = stretch.prior.columns
-    u = columns.coordinates(stretch.sample.x).astype(np.float32)
+    u: Any = columns.coordinates(stretch.sample.x).astype(np.float32)
     if u.shape[1] < 2:
         return Haze(0.0, 0.0)
     rng, count = np.random.default_rng(0), min(FEATURES, 4 * u.shape[1] ** 2, len(u))
@@ -42,11 +42,10 @@ def find_haze(stretch: Stretch, residuals: Array) -> Haze:
 
 def _score(stretch: Stretch, features: Array, residuals: Array) -> Haze:
     """The squared length of the scores F'By, less what each unit adds on its own."""
-    contrasts = stretch.apply(features)
-    weights = stretch.apply_transposed(contrasts)
+    weights = stretch.apply_squared(features)
     terms = stretch.sample.dependence.totals(weights * residuals[:, None].astype(weights.dtype))
     covariance, own = (terms.T @ terms).astype(float), np.sum(terms**2, axis=1, dtype=float)
-    excess = np.sum((residuals @ contrasts) ** 2) - own.sum()
+    excess = np.sum((stretch.sample.y @ weights) ** 2) - own.sum()
     spread = np.sum(covariance**2) - own @ own
     if spread <= 1e-6 * own @ own:
         return Haze(0.0, 0.0)

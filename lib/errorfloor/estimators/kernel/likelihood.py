@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.arrays import Array, BoolArray
 from errorfloor.estimators.kernel.linalg import invert, precision
 from errorfloor.estimators.kernel.matern import PROFILES, distances, exponential, profile, slope
 from errorfloor.estimators.kernel.prior import Part, Prior, noise_shape
@@ -113,8 +113,9 @@ class Block:
     def roughness(self, prior: Prior) -> float:
         """The z-score for adding a Matern part of smoothness 1/2."""
         pull, trace = self._along(self.decay)
-        return (self.alpha @ pull / prior.noise - trace) / np.sqrt(
-            2 * pull @ self.solved(pull) / prior.noise + 1e-12
+        information = pull @ self.solved(pull) / prior.noise
+        return float(
+            (self.alpha @ pull / prior.noise - trace) / np.sqrt(2 * abs(information) + 1e-12)
         )
 
     def gradients(self, prior: Prior) -> Array:
@@ -137,7 +138,7 @@ def evaluate(prior: Prior, blocks: Sequence[Block]) -> Fit:
     for block in blocks:
         block.solve(prior)
     n = sum(len(block.alpha) for block in blocks)
-    noise = max(sum(block.alpha @ block.sample.y for block in blocks) / n, 1e-30)
+    noise = max(sum(float(block.alpha @ block.sample.y) for block in blocks) / n, 1e-30)
     log_likelihood = -(n * np.log(noise) + sum(block.log_determinant for block in blocks)) / 2
     return Fit(replace(prior, noise=noise), log_likelihood)
 
@@ -226,7 +227,7 @@ def _newton_step(prior: Prior, score: Array, information: Array, damping: float)
     return step
 
 
-def _moved(prior: Prior, step: Array, idle: Array) -> Prior:
+def _moved(prior: Prior, step: Array, idle: BoolArray) -> Prior:
     weights = {
         part: weight * float(np.exp(change))
         for (part, weight), change, off in zip(prior.weights.items(), step, idle, strict=False)

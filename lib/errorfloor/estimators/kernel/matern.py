@@ -24,7 +24,7 @@ def distances(first: Array, second: Array, dtype: type) -> Array:
     right = np.concatenate([b, np.ones_like(b_norm), b_norm], axis=-1)
     # Rounding at these norms would blur the short distances that matter most.
     exact = dtype if a_norm.max() < 100 else np.float64
-    squared = (left.astype(exact) @ right.astype(exact).mT).astype(dtype, copy=False)
+    squared: Array = (left.astype(exact) @ right.astype(exact).mT).astype(dtype, copy=False)
     if first is second:
         np.einsum("...ii->...i", squared)[:] = 0
     return np.sqrt(np.abs(squared, out=squared), out=squared)

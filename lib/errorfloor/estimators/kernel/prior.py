@@ -52,7 +52,7 @@ class Boundary:
 
     def basis(self, coordinates: Array) -> Array:
         axes = [coordinates[:, position] / 2 for position in self.positions]
-        terms = {(): np.ones(len(coordinates))}
+        terms: dict[tuple[int, ...], Array] = {(): np.ones(len(coordinates))}
         for degree in range(1, self.degree + 1):
             for factors in combinations_with_replacement(range(len(axes)), degree):
                 terms[factors] = terms[factors[:-1]] * axes[factors[-1]]
@@ -107,8 +107,13 @@ class Prior:
         return replace(self, weights=self.weights | raised)
 
     def with_jump(self, jump: Jump | Boundary, weight: float) -> "Prior":
-        weights = self.weights | {("jump", len(self.jumps)): weight}
-        return replace(self, weights=weights, jumps=(*self.jumps, jump))
+        return replace(
+            self.at_least({("jump", len(self.jumps)): weight}), jumps=(*self.jumps, jump)
+        )
+
+    def with_patch(self, patch: Patch) -> "Prior":
+        switched_on = self.at_least({("patch", len(self.patches)): 1.0})
+        return replace(switched_on, patches=(*self.patches, patch))
 
     @property
     def active_jumps(self) -> dict[int, Jump | Boundary]:
@@ -224,5 +229,6 @@ def starting_noise(dependence: Dependence) -> dict[Part, float]:
 def noise_shape(dependence: Dependence, index: int) -> Array:
     """One pattern of correlation: a cluster effect, or a first-order autoregression."""
     if dependence.time is None:
+        assert dependence.cluster is not None
         return np.equal.outer(dependence.cluster, dependence.cluster).astype(float)
     return np.exp(-DECAYS[index] * np.abs(np.subtract.outer(dependence.time, dependence.time)))

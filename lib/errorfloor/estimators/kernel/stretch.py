@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import groupby
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.dependence import Dependence
@@ -55,20 +56,27 @@ class Stretch:
             self.stacks.append((span, matrices))
             self.expected_bias += float(bias.sum()) / len(self.rows)
         self.cancelled = self._each(features[:, : 0 if len(blocks) == 1 else None]).astype(float)
-        gram = self.cancelled.T @ self.cancelled
-        self.ridge = np.linalg.inv(gram + np.diag(smoothing + 1e-10 * gram.diagonal()))
-        hat = self.ridge @ gram
+        self.gram = self.cancelled.T @ self.cancelled
+        self.penalty = smoothing + 1e-10 * self.gram.diagonal()
+        self.ridge = np.linalg.inv(self.gram + np.diag(self.penalty))
+        hat = self.ridge @ self.gram
         spent = float(2 * np.trace(hat) - np.sum(hat * hat.T))
         lost = spent * self._cost_of_a_feature() if spent else 0.0
-        self.gain = max(1 - lost / len(self.rows), 0.2) ** -0.5
+        self.gain = float(max(1 - lost / len(self.rows), 0.2) ** -0.5)
 
     def apply(self, values: Array) -> Array:
         """A @ values."""
-        return self._cancel(self._each(values))
+        contrasts = self._each(values)
+        fitted = self.cancelled @ (self.ridge @ (self.cancelled.T @ contrasts))
+        return self.gain * (contrasts - fitted)
 
-    def apply_transposed(self, values: Array) -> Array:
-        """A' @ values."""
-        return self._each(self._cancel(values), transposed=True)
+    def apply_squared(self, values: Array) -> Array:
+        """A'A @ values."""
+        contrasts = self._each(values)
+        if self.cancelled.size:
+            contrasts -= self._twice_cancelled @ (self._twice_cancelled.T @ contrasts)
+            contrasts *= self.gain**2
+        return self._each(contrasts, transposed=True)
 
     def overlap(self) -> float:
         """All squared correlations between contrasts, over those between mates."""
@@ -100,7 +108,7 @@ class Stretch:
         return rows.astype(self.dtype, copy=False), bias
 
     def _each(self, values: Array, transposed: bool = False) -> Array:
-        products = np.empty(values.shape, self.dtype)
+        products: Array = np.empty(values.shape, self.dtype)
         for span, stack in self.stacks:
             shape = *stack.shape[:2], values[0].size
             np.matmul(
@@ -110,16 +118,13 @@ class Stretch:
             )
         return products
 
-    def _cancel(self, values: Array) -> Array:
-        if values.ndim == 1:  # y itself, of which the features may explain nearly all
-            return self.gain * (values - self.cancelled @ (self.ridge @ (values @ self.cancelled)))
-        return self.gain * (values - self._basis @ (self._basis.T @ values))
-
     @cached_property
-    def _basis(self) -> Array:
-        """Q with QQ' the hat matrix of the ridge, which is safe to keep in low precision."""
-        spectrum, axes = np.linalg.eigh(self.ridge)
-        return (self.cancelled @ (axes * np.sqrt(spectrum.clip(0)))).astype(self.dtype)
+    def _twice_cancelled(self) -> Array:
+        """Q with I - QQ' = (I - H)^2 for the ridge's hat matrix H. It is safe in low precision."""
+        root = np.linalg.cholesky(self.gram + np.diag(self.penalty))
+        whiten = solve_triangular(root, np.eye(len(root)), lower=True)
+        shares, axes = np.linalg.eigh(whiten @ self.gram @ whiten.T)
+        return (self.cancelled @ (whiten.T @ axes * np.sqrt(2 - shares))).astype(self.dtype)
 
     def _cost_of_a_feature(self) -> float:
         """Degrees of freedom lost to one feature: above 1, as contrasts are correlated."""

@@ -1,0 +1,91 @@
+"""Subset and lack-of-fit tests hold their level, and find what is there."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+import errorfloor as ef
+from errorfloor.estimators.dependence import Dependence
+from errorfloor.inference.probes import Probe
+from errorfloor.inference.scores import Scores, score_test
+from verification.problems import draw_subset
+from verification.problems.subsets import EFFECTS
+from verification.studies.fitting import MODELS, fit, fit_all
+
+
+def pvalue_of(groups, y):
+    probes = [Probe("any", values) for values in groups]
+    scores = Scores(probes, np.hstack(groups), y, y, None)
+    return np.exp(score_test(scores, Dependence(), {"any": 1.0})[0])
+
+
+@pytest.mark.parametrize("slope", [0.03, 0.2])
+def test_one_probe_gives_the_robust_z_test(slope):
+    x, noise = np.random.default_rng(1).standard_normal((2, 2000))
+    y = slope * x + noise
+    exact = 2 * stats.norm.sf(abs(x @ y) / np.linalg.norm(x * y))
+    # The calibration rests on 40 draws in the tail: a relative error of 1 / sqrt(40).
+    assert pvalue_of([x[:, None]], y) == pytest.approx(exact, rel=3 / 40**0.5, abs=0)
+
+
+def test_overlapping_probes_give_uniform_pvalues():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((1500, 6))
+    groups = [x[:, :1], x[:, :3], x[:, 2:], x[:, 5:]]
+    pvalues = [
+        pvalue_of(groups, (1 + x[:, 0] ** 2) ** 0.5 * rng.standard_normal(1500)) for _ in range(300)
+    ]
+    assert stats.kstest(pvalues, "uniform").pvalue > 0.001
+
+
+def test_a_rare_flag_that_meets_no_rare_event_proves_nothing():
+    flag, event = np.arange(1000) < 12, np.arange(1000) >= 920
+    # Twelve rows without an 8% event have probability 0.37, though all residuals agree in sign.
+    assert pvalue_of([(flag / flag.std())[:, None]], event - event.mean()) > 0.2
+
+
+def test_every_model_holds_its_level():
+    rejections = dict.fromkeys(MODELS, 0)
+    nulls = ("null_proxy", "null_steps", "null_variance_only", "null_near_copy")
+    for seed in range(40):
+        sample = draw_subset(nulls[seed % 4], 150, 500 + seed)
+        for model, results in fit_all(sample).items():
+            rejections[model] += results.subset_test(sample.drop).pvalue < 0.05
+    assert max(rejections.values()) <= stats.binom.ppf(0.999, 40, 0.05)
+
+
+@pytest.mark.parametrize("problem", ["alt_wiggle", "alt_three_way", "alt_oblique_wave"])
+def test_effects_are_found_in_a_large_sample(problem):
+    sample = draw_subset(problem, 5000, 500)
+    assert fit(sample).subset_test(sample.drop).pvalue < 1e-6
+
+
+def test_a_large_effect_is_measured():
+    test = fit(draw_subset("effect_large", 500, 500)).subset_test([3])
+    low, high = test.conf_int(0.001)
+    assert 0.3 < low < EFFECTS["effect_large"] < high < 1.8
+    assert test.pvalue < 1e-12
+
+
+def test_an_effect_that_the_scores_miss_is_not_certified_as_none():
+    results = fit(draw_subset("effect_hidden", 300, 500))
+    assert results.subset_test([3], margin=EFFECTS["effect_hidden"]).pvalue > 0.05
+    assert results.subset_test([3], margin=0.6).pvalue < 0.05
+
+
+def test_lack_of_fit_agrees_with_the_pure_error_f_test():
+    rng = np.random.default_rng(0)
+    level = np.repeat(np.arange(8), 25)
+    x, ours, classical = level / 7, [], []
+    for bend in np.repeat([0.0, 2.0, 4.0, 8.0], 8):
+        y = x + bend * (x - 0.5) ** 2 + rng.standard_normal(200)
+        line = sm.OLS(y, sm.add_constant(x)).fit()
+        means = sm.OLS(y, np.eye(8)[level]).fit()
+        results = ef.ErrorFloor(y, x).fit()
+        assert results.floor == pytest.approx(means.mse_resid, abs=(2 / 200) ** 0.5)
+        ours.append(results.lack_of_fit(line).pvalue)
+        classical.append(means.compare_f_test(line)[1])
+    assert stats.spearmanr(ours, classical).statistic > 0.85
+    assert sum(p < 0.05 for p in ours[:8]) <= stats.binom.ppf(0.999, 8, 0.05)
+    assert max(ours[-8:]) < 0.001

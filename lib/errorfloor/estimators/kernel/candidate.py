@@ -3,7 +3,7 @@
 import numpy as np
 
 from errorfloor.arrays import Array
-from errorfloor.estimators.kernel.likelihood import Block, evaluate
+from errorfloor.estimators.kernel.likelihood import Block, evaluate, tail_weight
 from errorfloor.estimators.kernel.prior import Boundary, Jump, Prior
 from errorfloor.estimators.sample import Sample
 
@@ -19,7 +19,7 @@ class Candidate:
 
     def beats(self, rival: "Candidate") -> bool:
         extra = search_cost(self.prior) - search_cost(rival.prior)
-        unevenness = min(tail_weight(self.residuals), tail_weight(rival.residuals))
+        unevenness = max(tail_weight(self.residuals), tail_weight(rival.residuals))
         return self.log_likelihood - rival.log_likelihood > 0.5 + extra * unevenness
 
     def predict(self, x: Array) -> Array:
@@ -35,12 +35,6 @@ class Candidate:
             )
             means.append(local + prior.weighted_features(part, u) @ weights)
         return np.concatenate(means)
-
-
-def tail_weight(residuals: Array) -> float:
-    """Kurtosis over the Gaussian's. Uneven noise lets a search gain that much more by chance."""
-    squares = residuals**2
-    return float(np.clip(np.mean(squares**2) / (3 * squares.mean() ** 2 + 1e-300), 1, 3))
 
 
 def search_cost(prior: Prior) -> float:

@@ -7,10 +7,11 @@ import numpy as np
 from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.estimate import SamplingError
-from errorfloor.estimators.kernel.candidate import learnt_parameters, tail_weight
+from errorfloor.estimators.kernel.candidate import learnt_parameters
 from errorfloor.estimators.kernel.columns import Columns
 from errorfloor.estimators.kernel.learn import CHECKING_ROWS, learn_prior, relearn_densely
 from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
+from errorfloor.estimators.kernel.likelihood import tail_weight
 from errorfloor.estimators.kernel.passes import Pass
 from errorfloor.estimators.kernel.prior import Part, Patch, Prior
 from errorfloor.estimators.kernel.recipe import Recipe

@@ -155,17 +155,18 @@ def maximise(
             break
         score, information, activity = _score(fit.prior, blocks)
         tolls = np.zeros(len(score))
+        charge = toll * min(tail_weight(np.concatenate([block.alpha for block in blocks])), 3)
         if count >= free_steps:
-            tolls[: len(fit.prior.weights)] = toll * _tolls(fit.prior)
+            tolls[: len(fit.prior.weights)] = charge * _tolls(fit.prior)
         # A kernel too short to link any two rows is noise by another name: lean against it.
         amplitudes = np.flatnonzero([kind == "matern" for kind, _ in fit.prior.weights])
         share = 2 * activity[amplitudes] / max(units, 2 * activity[amplitudes].sum())
         tolls[amplitudes] += INTERPOLATION_TOLL * share * share.sum()
-        idle = (activity < 0.3 * tolls) | ((activity < 0.03) & (score < 0))
+        idle = (activity < 0.3 * tolls.clip(max=1.5)) | ((activity < 0.03) & (score < 0))
         for _ in range(4):
             step = _newton_step(fit.prior, score - tolls, information, damping)
             trial = evaluate(_moved(fit.prior, step, idle), blocks)
-            gain = trial.log_likelihood - fit.log_likelihood - tolls @ step + toll * idle.sum()
+            gain = trial.log_likelihood - fit.log_likelihood - tolls @ step + charge * idle.sum()
             if gain > -0.2:
                 break
             damping, idle = damping * 6, idle & (activity < 0.03)
@@ -177,6 +178,12 @@ def maximise(
                 break
             free_steps = count
     return fit
+
+
+def tail_weight(residuals: Array) -> float:
+    """Kurtosis over the Gaussian's. Uneven noise lets a search gain that much more by chance."""
+    squares = residuals**2
+    return float(np.clip(np.mean(squares**2) / (3 * squares.mean() ** 2 + 1e-300), 1, 8))
 
 
 def _tolls(prior: Prior) -> Array:

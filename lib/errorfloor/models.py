@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
 import patsy
@@ -11,14 +11,26 @@ from errorfloor.arrays import Array
 from errorfloor.data.alignment import read_mask
 from errorfloor.data.encoding import encode
 from errorfloor.data.formula import read_formula
-from errorfloor.data.inputs import Inputs, as_frame, as_series, check_same_rows, read_arrays
+from errorfloor.data.inputs import (
+    Inputs,
+    as_frame,
+    as_series,
+    check_same_rows,
+    is_dask,
+    read_arrays,
+    refusal,
+)
 from errorfloor.data.options import check_flag, check_jobs, suggestion
 from errorfloor.estimators.estimate import Estimate
 from errorfloor.estimators.kernel import fit_kernel
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
+from errorfloor.estimators.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.results import FloorResults
+
+if TYPE_CHECKING:
+    from errorfloor.distributed.table import DaskTable
 
 DATA_DOC = """
 
@@ -28,7 +40,8 @@ DATA_DOC = """
         The response: numbers, booleans or two labels.
     exog : array_like, shape (n, d)
         The features, as an array or a pandas or polars frame. Text, categories and booleans
-        are factors. No constant is needed.
+        are factors. No constant is needed. `ErrorFloor` and `Partition` also take a Dask
+        DataFrame, with a Dask Series as `endog`.
     groups : array_like, optional
         The subject of each row, if rows of one subject may share noise.
     time : array_like, optional
@@ -57,6 +70,8 @@ class FloorModel:
     """What the models share: reading and validating the data."""
 
     _min_rows: ClassVar[int] = 3
+    _takes_dask: ClassVar[bool] = True
+    _table: "DaskTable | None" = None
     formula: str | None = None
 
     def __init__(
@@ -70,7 +85,16 @@ class FloorModel:
         missing: str | None = "raise",
         duplicates: str | None = None,
     ) -> None:
-        self.sample, self.data = encode(
+        if is_dask(endog) or is_dask(exog):
+            from errorfloor.distributed.table import read_table
+
+            self._refuse_on_dask(groups=groups, time=time, gap=gap)
+            self._table = read_table(
+                endog, exog, missing=missing, duplicates=duplicates, min_rows=self._min_rows
+            )
+            self.data = self._table.labels
+            return
+        self._sample, self.data = encode(
             endog if isinstance(endog, Inputs) else read_arrays(endog, exog),
             groups=groups,
             time=time,
@@ -101,7 +125,7 @@ class FloorModel:
         formula : str
             In patsy's language. It is evaluated as Python, so it must come from a trusted source.
         data : DataFrame or dict
-            A pandas or polars frame.
+            A pandas or polars frame. With a Dask DataFrame, the formula can only name columns.
         subset : array_like, optional
             A boolean mask or row labels: the rows to use.
         groups, time : str or array_like, optional
@@ -117,18 +141,36 @@ class FloorModel:
         -------
         model
         """
-        frame = as_frame("data", data)
-        groups, time = _column("groups", groups, frame), _column("time", time, frame)
-        if subset is not None:
-            rows = pd.Series(range(len(frame)), frame.index).loc[subset].to_numpy()
-            frame, groups, time = (a if a is None else a.iloc[rows] for a in (frame, groups, time))
-        caller = patsy.EvalEnvironment.capture(eval_env, reference=1)
-        inputs = read_formula(formula, frame, caller)
+        if is_dask(data):
+            from errorfloor.distributed.frames import formula_columns
+
+            if subset is not None:
+                raise ValueError("subset cannot select from a Dask table. Pass data[condition].")
+            endog, exog = formula_columns(formula, data)
+        else:
+            frame, groups, time = _select(as_frame("data", data), subset, groups, time)
+            caller = patsy.EvalEnvironment.capture(eval_env, reference=1)
+            endog, exog = read_formula(formula, frame, caller), None
         model = cls(
-            inputs, None, groups=groups, time=time, gap=gap, missing=missing, duplicates=duplicates
+            endog, exog, groups=groups, time=time, gap=gap, missing=missing, duplicates=duplicates
         )
         model.formula = formula
         return model
+
+    @classmethod
+    def _refuse_on_dask(cls, **options: Any) -> None:
+        if not cls._takes_dask:
+            raise refusal(cls.__name__)
+        for name, value in options.items():
+            if value is not None:
+                raise refusal(f"The option {name}")
+
+    @property
+    def sample(self) -> Sample:
+        """The encoded rows."""
+        if self._table is not None:
+            raise refusal("Access to single rows")
+        return self._sample
 
     @property
     def endog(self) -> Array:
@@ -158,12 +200,27 @@ class FloorModel:
     @property
     def nobs(self) -> int:
         """The number of rows used."""
-        return len(self.sample)
+        return len(self.sample if self._table is None else self._table)
 
     def _fit(self, estimator: Callable[..., Estimate], n_jobs: int, **options: Any) -> FloorResults:
         check_jobs(n_jobs)
+        if self._table is not None:
+            from errorfloor.distributed.results import fit_table
+
+            return fit_table(self, self._table, estimator, n_jobs, **options)
         fit = partial(estimator, n_jobs=n_jobs, **options)
         return FloorResults(self, Analysis(self.sample, fit, n_jobs), n_jobs)
+
+
+def _select(
+    frame: pd.DataFrame, subset: Any, groups: Any, time: Any
+) -> tuple[pd.DataFrame, Any, Any]:
+    """The rows `subset` of the frame, and their groups and times."""
+    groups, time = _column("groups", groups, frame), _column("time", time, frame)
+    if subset is not None:
+        rows = pd.Series(range(len(frame)), frame.index).loc[subset].to_numpy()
+        frame, groups, time = (a if a is None else a.iloc[rows] for a in (frame, groups, time))
+    return frame, groups, time
 
 
 def _column(role: str, values: Any, frame: pd.DataFrame) -> pd.Series | None:
@@ -204,6 +261,8 @@ class ErrorFloor(FloorModel):
 
 class LocalLinear(FloorModel):
     __doc__ = f"""Spokoiny's (2002) estimator, from the residuals of local linear fits.{DATA_DOC}"""
+
+    _takes_dask = False
 
     def fit(
         self,
@@ -274,6 +333,8 @@ class Partition(FloorModel):
         -------
         FloorResults
         """
+        if self._table is not None:
+            self._refuse_on_dask(train=train)
         check_flag("symmetric", symmetric)
         check_flag("standardize", standardize)
         return self._fit(

@@ -70,7 +70,7 @@ class ParameterResults(ABC):
     def bias_allowance(self) -> pd.Series:
         """How much smoothing may have raised the floor, and lowered the other two."""
         allowance, variance = self._parameters.allowance, self._parameters.variance
-        return pd.Series([allowance, allowance, allowance / variance], PARAMETERS)
+        return pd.Series([allowance, allowance, allowance / (variance or 1.0)], PARAMETERS)
 
     @property
     def tvalues(self) -> pd.Series:

@@ -67,7 +67,6 @@ def test_a_binary_response_may_be_boolean_or_text():
         (Y, np.zeros((30, 2, 2)), "vector or a table"),
         (Y[:9], X[:9], "Too few rows: 9, and at least 10"),
         (Y[:0], X[:0], "Too few rows: 0"),
-        (np.ones(30), X, "'y' is constant"),
         (Y * 1e200, X, "Rescale"),
         (LABELS, X, "3 different labels"),
         (DAYS, X, "holds times"),

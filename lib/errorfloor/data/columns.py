@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from errorfloor.arrays import BoolArray
 
+ColumnKind = Literal["number", "factor", "date", "duration"]
+
 NUMBER_TYPES = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 DATE_TYPES = {"date", "datetime", "datetime64"}
 NUMBER_TEXT = r"\s*[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*"
@@ -26,7 +28,7 @@ class Column:
 
     name: str
     values: NDArray[Any]
-    kind: Literal["number", "factor", "date", "duration"] = "number"
+    kind: ColumnKind = "number"
     levels: pd.Index | None = None
 
     @property
@@ -78,6 +80,14 @@ def as_column(name: str, series: pd.Series) -> Column:
     if not isinstance(dtype, pd.CategoricalDtype) and column.n_levels > FEW_LEVELS:
         _refuse_disguised(column)
     return column
+
+
+def response_type(y: NDArray[Any]) -> str:
+    """Whether a response is binary, continuous or discrete."""
+    values, counts = np.unique(y, return_counts=True)
+    if np.array_equal(values, [0, 1]):
+        return "binary"
+    return "continuous" if counts.max() <= max(2, 0.1 * len(y)) else "discrete"
 
 
 def _days(durations: pd.Series) -> NDArray[Any]:

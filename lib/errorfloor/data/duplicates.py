@@ -5,6 +5,8 @@ replicates agree now and then, and in discrete data they do so all the time.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,17 +16,21 @@ from numpy.typing import NDArray
 from errorfloor.arrays import Array, BoolArray, IntArray
 
 Values = NDArray[Any]
+Hashes = NDArray[np.uint64]
 CHUNK = 1 << 15  # rows hashed at a time, so that the work stays in cache
 
 
-def _hashes(columns: Sequence[Values], nobs: int) -> NDArray[np.uint64]:
+def _hashes(columns: Sequence[Values], nobs: int) -> Hashes:
     hashes = np.zeros(nobs, dtype=np.uint64)
     for start in range(0, nobs, CHUNK):
         chunk = hashes[start : start + CHUNK]
         for column in columns:
             # Adding 0.0 gives -0.0 and 0.0 the same bits.
-            bits = np.add(column[start : start + CHUNK], 0.0, dtype=np.float64).view(np.uint64)
-            chunk[:] = pd.util.hash_array(chunk ^ bits)
+            chunk ^= np.add(column[start : start + CHUNK], 0.0, dtype=np.float64).view(np.uint64)
+            # Round numbers differ only in their top bits, which a product alone does not spread.
+            chunk ^= chunk >> 32
+            chunk *= 0xD6E8FEB86659FD93
+            chunk ^= chunk >> 29
     return hashes
 
 
@@ -33,42 +39,93 @@ def _repeats(values: Values) -> int:
     return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
-def count_copies(columns: Sequence[Values]) -> int:
-    """The number of rows that equal an earlier row in every column."""
-    # One column without ties settles it, and is cheaper to sort than all are to hash.
-    untied = next((column for column in columns if not _repeats(column[:CHUNK])), None)
-    if untied is not None and not _repeats(untied):
-        return 0
-    return _repeats(_hashes(columns, len(columns[0])))
+@dataclass(frozen=True)
+class Tally:
+    """For each distinct row: a hash of its x (its site), its y, and how often it occurs."""
+
+    site: Hashes
+    y: Array
+    count: IntArray
+
+    def looks_accidental(self, continuous: bool) -> bool:
+        """Whether the copies are far more than the ties in y predict."""
+        count, site = self.count, pd.factorize(self.site)[0]
+        level, levels = pd.factorize(self.y, sort=True)
+        if len(levels) == 1:
+            return False
+        chance, repeated = _chance_of_a_copy(count, site, level), count > 1
+        only_copies_repeat = continuous and site.max() + 1 == len(site)
+        if only_copies_repeat and np.log(chance[repeated] + 1e-300).sum() < np.log(1e-6):
+            return True
+        # Zero-inflated and top-coded responses pile up at an end or at the mode, and do so at
+        # some sites far more than at others.
+        ordinary = ~np.isin(level, [0, len(levels) - 1, int(np.bincount(level).argmax())])
+        expected = max(chance[ordinary].sum(), _near_misses(site, level, levels))
+        return bool(repeated[ordinary].sum() > 3 * expected + 3 * np.sqrt(expected) + 2)
 
 
-def first_occurrences(columns: Sequence[Values]) -> BoolArray:
-    return np.asarray(~pd.Index(_hashes(columns, len(columns[0]))).duplicated())
+@dataclass(frozen=True)
+class Copies:
+    """The rows that equal an earlier row in y and in every column of x."""
+
+    y: Values
+    x: Sequence[Values]
+
+    @cached_property
+    def count(self) -> int:
+        # One column without ties settles it, and is cheaper to sort than all are to hash.
+        untied = next((c for c in [self.y, *self.x] if not _repeats(c[:CHUNK])), None)
+        if untied is not None and not _repeats(untied):
+            return 0
+        return _repeats(self._row_hashes)
+
+    @property
+    def originals(self) -> BoolArray:
+        return np.asarray(~pd.Index(self._row_hashes).duplicated())
+
+    @property
+    def tally(self) -> Tally:
+        example, count = self._distinct
+        site = _hashes([column[example] for column in self.x], len(example))
+        return Tally(site, self.y[example].astype(float), count)
+
+    @property
+    def continuous(self) -> bool:
+        """Whether some column of x tells most of the distinct rows apart."""
+        example = self._distinct[0]
+        return any(_repeats(column[example]) < len(example) / 2 for column in self.x)
+
+    def look_accidental(self) -> bool:
+        return could_matter(self.count, len(self.y)) and self.tally.looks_accidental(
+            self.continuous
+        )
+
+    @cached_property
+    def _row_hashes(self) -> Hashes:
+        return _hashes([*self.x, self.y], len(self.y))
+
+    @cached_property
+    def _distinct(self) -> tuple[IntArray, IntArray]:
+        """One row of each kind, and how many there are of it."""
+        # Without the hint, pandas sizes its table for rows that are all different.
+        row = pd.factorize(self._row_hashes, size_hint=CHUNK)[0]
+        count = np.bincount(row)
+        example = np.empty(len(count), dtype=np.intp)
+        example[row] = np.arange(len(row))
+        return example, count
 
 
-def look_accidental(y: Values, x: Sequence[Values], copies: int) -> bool:
-    """Whether the copies are enough to matter, and far more than the ties in y predict."""
-    nobs = len(y)
-    if copies < 0.2 * np.sqrt(nobs):  # they move the floor by under 0.3 standard errors
-        return False
-    # From here on there is one entry for each distinct row. A site is a distinct x.
-    row = pd.factorize(_hashes([*x, y], nobs))[0]
-    count = np.bincount(row)
-    example = np.empty(len(count), dtype=np.intp)
-    example[row] = np.arange(nobs)
-    x = [column[example] for column in x]
-    site = pd.factorize(_hashes(x, len(count)))[0]
-    level, levels = pd.factorize(y[example].astype(float), sort=True)
+def could_matter(copies: float, nobs: int) -> bool:
+    """Fewer copies move the floor by under 0.3 standard errors."""
+    return bool(copies >= 0.2 * np.sqrt(nobs))
 
-    chance = _chance_of_a_copy(count, site, level)
-    repeated = count > 1
-    if _only_copies_repeat(site, x) and np.log(chance[repeated] + 1e-300).sum() < np.log(1e-6):
-        return True
-    # Zero-inflated and top-coded responses pile up at an end or at the mode, and do so at some
-    # sites far more than at others.
-    ordinary = ~np.isin(level, [0, len(levels) - 1, int(np.bincount(level).argmax())])
-    expected = max(chance[ordinary].sum(), _near_misses(site, level, levels))
-    return bool(repeated[ordinary].sum() > 3 * expected + 3 * np.sqrt(expected) + 2)
+
+def accident_message(copies: str, nobs: int, response: str, to_drop: str) -> str:
+    return (
+        f"{copies} of {nobs:,} rows are exact copies of other rows, far more than the ties in "
+        f"{response!r} explain, and they would make the floor too low. {to_drop} if they are "
+        "accidents, or duplicates='keep' if they are separate measurements."
+    )
 
 
 def _chance_of_a_copy(count: IntArray, site: IntArray, level: IntArray) -> Array:
@@ -78,12 +135,6 @@ def _chance_of_a_copy(count: IntArray, site: IntArray, level: IntArray) -> Array
     own = np.where(count**2 > nobs, 1, count)
     share = (np.bincount(level, count)[level] - own) / (nobs - own)
     return np.asarray(1 - (1 - share) ** (np.bincount(site, count)[site] - 1))
-
-
-def _only_copies_repeat(site: IntArray, x: Sequence[Values]) -> bool:
-    """Whether x is continuous and rows with the same x never differ in y."""
-    rows = len(site)
-    return site.max() + 1 == rows and any(_repeats(column) < rows / 2 for column in x)
 
 
 def _near_misses(site: IntArray, level: IntArray, levels: Array) -> float:

@@ -11,7 +11,7 @@ from statsmodels.tools.sm_exceptions import ModelWarning
 
 from errorfloor.arrays import BoolArray
 from errorfloor.data.columns import Column
-from errorfloor.data.duplicates import count_copies, first_occurrences, look_accidental
+from errorfloor.data.duplicates import Copies, accident_message
 from errorfloor.data.features import Features, is_constant, same_values
 from errorfloor.data.grouping import build_dependence, read_grouping
 from errorfloor.data.inputs import Inputs
@@ -68,17 +68,16 @@ def encode(
     min_rows: int,
 ) -> tuple[Sample, Labels]:
     """Validate and encode. With `missing=None`, incomplete rows are dropped with a warning."""
-    check_choice("missing", missing, ["raise", "drop", "none", None])
-    check_choice("duplicates", duplicates, ["keep", "drop", None])
+    check_policies(missing, duplicates)
     passed = _Table(inputs.response, inputs.terms, read_grouping(inputs, groups, time, gap))
     index = pd.RangeIndex(len(passed)) if inputs.index is None else inputs.index
     _refuse_ambiguous_dates(passed)
 
     complete = _complete_rows(passed, index, missing)
-    _check_rows(complete, len(passed), min_rows)
+    check_rows(len(complete), len(passed), min_rows)
     response_notes = _check_response(complete)
     table, features, copies = _settle_copies(complete, duplicates)
-    _check_rows(table, len(passed), min_rows)
+    check_rows(len(table), len(passed), min_rows)
     features.check_levels()
     dependence, grouping = build_dependence(table.grouping, gap)
 
@@ -121,9 +120,16 @@ def _refuse_ambiguous_dates(table: _Table) -> None:
 
 
 def _complete_rows(table: _Table, index: pd.Index, missing: str | None) -> _Table:
+    keep, counts = find_missing([table.response, *table.features, *table.extras], index)
+    settle_missing(counts, int(keep.sum()), len(keep), missing)
+    return table.rows(keep) if counts else table
+
+
+def find_missing(columns: list[Column], index: pd.Index) -> tuple[BoolArray, dict[str, int]]:
+    """The complete rows, and the number of missing values in each column that has any."""
     counts: dict[str, int] = {}
-    keep = np.ones(len(table), dtype=bool)
-    for column in [table.response, *table.features, *table.extras]:
+    keep = np.ones(len(index), dtype=bool)
+    for column in columns:
         finite = np.isfinite(column.values)
         if finite.all():
             continue
@@ -135,25 +141,34 @@ def _complete_rows(table: _Table, index: pd.Index, missing: str | None) -> _Tabl
             )
         counts[column.name] = int((~finite).sum())
         keep &= finite
+    return keep, counts
+
+
+def settle_missing(counts: dict[str, int], complete: int, passed: int, missing: str | None) -> None:
+    """Raise or warn about incomplete rows, unless dropping them was asked for."""
     if not counts:
-        return table
+        return
     worst = sorted(counts, key=counts.__getitem__, reverse=True)[:5]
     where = ", ".join(f"{counts[name]:,} in {name!r}" for name in worst)
-    found = f"{(~keep).sum():,} of {len(keep):,} rows have missing values (NaN): {where}."
-    if not keep.any():
+    found = f"{passed - complete:,} of {passed:,} rows have missing values (NaN): {where}."
+    if not complete:
         raise ValueError(f"{found} No row is complete: leave out the emptiest columns.")
     if missing in ("raise", "none"):
         raise ValueError(f"{found} Fill them in, or drop those rows with missing='drop'.")
     if missing is None:
         message = f"{found} They were dropped; missing='drop' does so without this warning."
-        warnings.warn(message, DataWarning, stacklevel=5)
-    return table.rows(keep)
+        warnings.warn(message, DataWarning, stacklevel=6)
 
 
-def _check_rows(table: _Table, passed: int, min_rows: int) -> None:
-    if len(table) < min_rows:
-        left = "" if len(table) == passed else f" are left of {passed:,}"
-        raise ValueError(f"Too few rows: {len(table)}{left}, and at least {min_rows} are needed.")
+def check_rows(nobs: int, passed: int, min_rows: int) -> None:
+    if nobs < min_rows:
+        left = "" if nobs == passed else f" are left of {passed:,}"
+        raise ValueError(f"Too few rows: {nobs}{left}, and at least {min_rows} are needed.")
+
+
+def check_policies(missing: str | None, duplicates: str | None) -> None:
+    check_choice("missing", missing, ["raise", "drop", "none", None])
+    check_choice("duplicates", duplicates, ["keep", "drop", None])
 
 
 def _check_response(table: _Table) -> list[str]:
@@ -168,10 +183,10 @@ def _check_response(table: _Table) -> list[str]:
             "It must hold numbers, or just two labels."
         )
     if is_constant(response):
-        raise ValueError(
+        return [
             f"The response {name!r} is constant, so there is nothing to predict: in these rows "
-            "the floor is 0 and R-squared is undefined."
-        )
+            "the floor is 0 and R-squared has no meaning."
+        ]
     spread = float(response.values.max()) - float(response.values.min())
     if not 1 / MAX_SPREAD < spread < MAX_SPREAD:
         raise ValueError(f"The response {name!r} spans {spread:.3g}. Rescale it nearer to 1.")
@@ -189,19 +204,13 @@ def _check_response(table: _Table) -> list[str]:
 def _settle_copies(table: _Table, duplicates: str | None) -> tuple[_Table, Features, int]:
     """The table to use, its features, and the number of exact copies that remain in it."""
     features = Features.screen(table.terms)
-    y = table.response.values
-    x = [column.values for column in features.columns + table.extras]
-    copies = count_copies([y, *x])
-    if copies and duplicates == "drop":
-        table = table.rows(first_occurrences([y, *x]))
+    copies = Copies(table.response.values, [c.values for c in features.columns + table.extras])
+    if copies.count and duplicates == "drop":
+        table = table.rows(copies.originals)
         return table, Features.screen(table.terms), 0
     # With groups or time, a copy is a mate of its original and so cannot explain it.
-    at_risk = table.grouping is None and bool(x)
-    if duplicates is None and at_risk and look_accidental(y, x, copies):
-        raise ValueError(
-            f"{copies:,} of {len(table):,} rows are exact copies of other rows, far more than the "
-            f"ties in {table.response.name!r} explain, and they would make the floor too low. "
-            "Choose duplicates='drop' if they are accidents, or duplicates='keep' if they are "
-            "separate measurements."
-        )
-    return table, features, copies
+    at_risk = table.grouping is None and bool(copies.x)
+    if duplicates is None and at_risk and copies.look_accidental():
+        count, remedy = f"{copies.count:,}", "Choose duplicates='drop'"
+        raise ValueError(accident_message(count, len(table), table.response.name, remedy))
+    return table, features, copies.count

@@ -27,8 +27,8 @@ def _categorical(data: Any, contrast: Any = None, levels: Any = None) -> pd.Cate
     return pd.Categorical(values, categories=levels)
 
 
-def read_formula(formula: str, data: pd.DataFrame, caller: patsy.EvalEnvironment) -> Inputs:
-    """Evaluate a formula on `data`, looking up other names where the caller would."""
+def parse_formula(formula: str) -> tuple[patsy.EvalFactor, list[patsy.Term]]:
+    """The response, and the terms other than the intercept."""
     if not isinstance(formula, str):
         raise TypeError(f"formula must be text such as 'y ~ a + b', not {type(formula).__name__}.")
     try:
@@ -37,12 +37,17 @@ def read_formula(formula: str, data: pd.DataFrame, caller: patsy.EvalEnvironment
         raise ValueError(f"The formula {formula!r} cannot be read: {error}") from error
     if [len(term.factors) for term in parsed.lhs_termlist] != [1]:
         raise ValueError(f"The formula {formula!r} must have one response, to the left of '~'.")
-    features = [term for term in parsed.rhs_termlist if term.factors]
+    return parsed.lhs_termlist[0].factors[0], [t for t in parsed.rhs_termlist if t.factors]
+
+
+def read_formula(formula: str, data: pd.DataFrame, caller: patsy.EvalEnvironment) -> Inputs:
+    """Evaluate a formula on `data`, looking up other names where the caller would."""
+    left, features = parse_formula(formula)
     check_size(len(data), len(features))
 
     builtins = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
     scope = patsy.EvalEnvironment([{"C": _categorical}, caller.namespace, builtins, {"np": np}])
-    response, *others = _evaluate(parsed.lhs_termlist[0].factors[0], data, scope)
+    response, *others = _evaluate(left, data, scope)
     if others:
         raise ValueError(f"The response of {formula!r} must be a single column.")
     terms: dict[Hashable, list[Column]] = {}

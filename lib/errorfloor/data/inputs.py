@@ -30,12 +30,25 @@ class Inputs:
     aliases: dict[str, list[Hashable]]
 
 
+def is_dask(data: Any) -> bool:
+    return hasattr(type(data), "__dask_graph__")
+
+
+def refusal(feature: str) -> ValueError:
+    """The error for whatever needs all rows in one place."""
+    return ValueError(
+        f"{feature} cannot run on a Dask table. Use a random sample that fits in memory."
+    )
+
+
 def as_frame(role: str, data: Any) -> pd.DataFrame:
     """Any table or vector as a DataFrame, without a copy where pandas can avoid one."""
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series | pd.Index):
         return pd.DataFrame({data.name: data}, copy=False)
+    if is_dask(data):
+        raise TypeError(f"{role} is a Dask object, but the data are in memory. Compute it first.")
     if hasattr(data, "to_pandas"):
         return as_frame(role, data.to_pandas())
     if isinstance(data, pd.api.extensions.ExtensionArray):

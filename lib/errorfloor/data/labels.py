@@ -34,6 +34,8 @@ class Labels:
         The labels of all the rows that were passed.
     used : ndarray of bool or None
         Which of those rows are in the sample; None if all are.
+    kept_copies : int or None
+        None for a Dask table with too many distinct rows to count its copies.
     """
 
     response: str
@@ -45,7 +47,7 @@ class Labels:
     used: BoolArray | None
     dropped_missing: int
     dropped_copies: int
-    kept_copies: int
+    kept_copies: int | None
     grouping: Grouping
     notes: list[str]
 

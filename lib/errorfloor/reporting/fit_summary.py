@@ -30,6 +30,8 @@ def fit_summary(fit: Record) -> Summary:
         ]
         for name, label in QUANTITIES.items()
     ]
+    if fit["variance"] == 0:
+        rows = [row for row in rows if row[0] != QUANTITIES["rsquared"]]
     blocks: list[str | Table] = [meaning(fit), Table(rows, header), Table(_facts(fit))]
     if fit["kind"] == "sampling":
         blocks.append(SAMPLING_ONLY)
@@ -45,6 +47,8 @@ def fit_summary(fit: Record) -> Summary:
 
 def meaning(fit: Record) -> str:
     """The result in one plain sentence."""
+    if fit["variance"] == 0:
+        return f"{fit['response']} is constant, so its floor is 0 and R-squared has no meaning."
     low, high = fit["conf_int"]["floor"]
     loss = "Brier score" if fit["response_type"] == "binary" else "mean squared error"
     limits = f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"

@@ -1,0 +1,94 @@
+"""The second pass: a bounded sample, the rare rows that it must not miss, and a look at copies."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from errorfloor.arrays import Array
+from errorfloor.data.duplicates import Copies, Tally
+
+TALLY_ROWS = 200_000
+FEW_SITES = 20
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What some pieces give to the client.
+
+    A copy seldom joins its original in a random sample. The two tallies instead hold the first
+    distinct rows in an order that puts copies together, wherever in the table they are.
+    """
+
+    sample: Array
+    witnesses: Array
+    by_site: Tally
+    by_response: Tally
+    factors: list[int]
+
+    @classmethod
+    def of(cls, piece: Array, quota: int, factors: list[int]) -> "Draw":
+        tally = Copies(piece[:, 0], list(piece.T[1:])).tally
+        witnesses = with_witnesses(piece, 1, factors)
+        firsts = _first([tally], by_site=True), _first([tally], by_site=False)
+        return cls(piece[:quota].copy(), witnesses, *firsts, factors)
+
+    @classmethod
+    def total(cls, parts: list["Draw"]) -> "Draw":
+        factors = parts[0].factors
+        return cls(
+            np.vstack([part.sample for part in parts]),
+            with_witnesses(np.vstack([part.witnesses for part in parts]), 1, factors),
+            _first([part.by_site for part in parts], by_site=True),
+            _first([part.by_response for part in parts], by_site=False),
+            factors,
+        )
+
+    @property
+    def learning_rows(self) -> Array:
+        """The sample, and after it any rows that show what it hides."""
+        rows = np.vstack([self.sample, self.witnesses])
+        return with_witnesses(rows, len(self.sample), self.factors)
+
+    @property
+    def tally(self) -> Tally:
+        """Whole sites, unless they are so large that a range of y holds more of them."""
+        return self.by_site if len(np.unique(self.by_site.site)) >= FEW_SITES else self.by_response
+
+
+def with_witnesses(rows: Array, count: int, factors: list[int]) -> Array:
+    """The first `count` rows, and as few others as it takes to screen the columns as all would.
+
+    They show each factor's last level, that a column varies, and that two columns differ.
+    """
+    chosen = rows[:count]
+
+    def including(telling: Array) -> Array:
+        return np.vstack([chosen, rows[telling.argmax()]]) if telling.any() else chosen
+
+    for j in factors:
+        if chosen[:, j].max() < (last := rows[:, j].max()):
+            chosen = including(rows[:, j] == last)
+    for j in range(rows.shape[1]):
+        if (chosen[:, j] == rows[0, j]).all():
+            chosen = including(rows[:, j] != rows[0, j])
+    for j, k in combinations(range(rows.shape[1]), 2):
+        if rows[0, j] == rows[0, k] and np.array_equal(chosen[:, j], chosen[:, k]):
+            chosen = including(rows[:, j] != rows[:, k])
+    return chosen.copy()
+
+
+def _first(parts: list[Tally], by_site: bool) -> Tally:
+    """The first distinct rows of all the parts, each with its total count."""
+    site, y, count = map(np.concatenate, zip(*((p.site, p.y, p.count) for p in parts), strict=True))
+    major, minor = (site, y) if by_site else (y, site)
+    # No distinct row is in a part twice, and a part that is full already bounds those wanted.
+    rows = np.arange(len(major))
+    for part in parts:
+        if len(keys := part.site if by_site else part.y) >= TALLY_ROWS:
+            rows = rows[major[rows] <= np.partition(keys, TALLY_ROWS - 1)[TALLY_ROWS - 1]]
+    rows = rows[np.lexsort((minor[rows], major[rows]))]
+    site, y = site[rows], y[rows]
+    starts = np.flatnonzero(np.r_[True, (site[1:] != site[:-1]) | (y[1:] != y[:-1])])
+    first = starts[:TALLY_ROWS]
+    return Tally(site[first], y[first], np.add.reduceat(count[rows], starts)[:TALLY_ROWS])

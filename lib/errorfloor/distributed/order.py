@@ -1,0 +1,56 @@
+"""Whether the piece that a row lies in says something about y that its features do not.
+
+Contrasts within a piece estimate the floor given the features *and the piece*. That is too low if
+the table is sorted by y, or by a cause of y that is not a feature. The sample mixes all pieces, so
+its residuals show this.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from errorfloor.arrays import Array, IntArray
+from errorfloor.estimators.kernel.leftover import _agreement
+
+MAX_BANDS = 2000  # runs of pieces, so that each has enough rows in the sample
+CERTAIN = 4.5  # standard errors; there is one try for each column
+
+
+class OrderEffect(NamedTuple):
+    """Whether the order clearly matters, and if not, the variance that it may still explain."""
+
+    clear: bool
+    room: float
+
+
+def order_effect(residuals: Array, x: Array, quotas: list[int]) -> OrderEffect:
+    """Look for a level, or a slope along a column, that the sample's rows share within pieces."""
+    count = min(len(quotas), MAX_BANDS)
+    unit = float(np.sqrt(np.mean(residuals**2)))
+    if count == 1 or unit == 0:
+        return OrderEffect(False, 0.0)
+    band = np.repeat(np.arange(len(quotas)) * count // len(quotas), quotas)
+    slopes = 12**0.5 * (_ranks_within(x, band) - 0.5)
+    variance, error, z = np.hstack(
+        [
+            _agreement(band[None], count, residuals / unit * shape)
+            for shape in [np.ones(len(band)), *slopes.T]
+        ]
+    )
+    return OrderEffect(bool(z.max() > CERTAIN), float(max(variance[0], 0) + error[0]) * unit**2)
+
+
+def _ranks_within(x: Array, band: IntArray) -> Array:
+    ranks = pd.DataFrame(x).groupby(band).rank().to_numpy()
+    return np.asarray((ranks - 0.5) / np.bincount(band)[band, None])
+
+
+def unexplained_drop(mixed: Array, within: Array, allowance: float) -> float:
+    """How far the same rows' squared residuals fall within pieces, if bias and chance cannot tell.
+
+    The cause may be an order effect of another shape, or structure that only the pieces resolve.
+    """
+    drops = mixed**2 - within**2
+    excess, error = drops.mean() - allowance, drops.std() / np.sqrt(len(drops))
+    return float(drops.mean() + error) if excess > 3 * error else 0.0

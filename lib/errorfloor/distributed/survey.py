@@ -1,0 +1,100 @@
+"""The first pass: how many rows are complete, and which labels the whole table holds."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from errorfloor.arrays import Array
+from errorfloor.data.columns import Column, ColumnKind, as_column
+from errorfloor.data.encoding import find_missing
+from errorfloor.data.limits import MAX_LEVELS
+from errorfloor.distributed.frames import read_columns
+
+
+def _columns(partition: pd.DataFrame) -> list[Column]:
+    inputs = read_columns(partition)
+    return [inputs.response, *(column for (column,) in inputs.terms.values())]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What some partitions hold. Columns are known by position, with the response first.
+
+    Attributes
+    ----------
+    complete : list of int
+        The complete rows of each partition.
+    kinds : set of (int, str)
+        Every kind of value that a column was found to hold.
+    labels : dict
+        The distinct values of each factor, up to one more than is allowed.
+    """
+
+    passed: int
+    complete: list[int]
+    missing: Counter[str]
+    kinds: set[tuple[int, ColumnKind]]
+    labels: dict[int, pd.Series]
+
+    @classmethod
+    def of(cls, partition: pd.DataFrame) -> "Survey":
+        columns = _columns(partition)
+        keep, missing = find_missing(columns, partition.index)
+        kinds = {(j, column.kind) for j, column in enumerate(columns) if keep.any()}
+        labels = {j: _distinct(partition.iloc[keep, j]) for j, kind in kinds if kind == "factor"}
+        return cls(len(keep), [int(keep.sum())], Counter(missing), kinds, labels)
+
+    @classmethod
+    def total(cls, parts: list["Survey"]) -> "Survey":
+        factors = {j for part in parts for j in part.labels}
+        return cls(
+            sum(part.passed for part in parts),
+            [count for part in parts for count in part.complete],
+            sum((part.missing for part in parts), Counter()),
+            {kind for part in parts for kind in part.kinds},
+            {j: _distinct(*(p.labels[j] for p in parts if j in p.labels)) for j in factors},
+        )
+
+    def layout(self, empty: pd.DataFrame) -> list[Column]:
+        """Each column without its values, but with the levels of the whole table."""
+        layout = []
+        for j, name in enumerate(column.name for column in _columns(empty)):
+            kind, *others = sorted(kind for position, kind in self.kinds if position == j)
+            if others:
+                raise ValueError(
+                    f"Column {name!r} is a {kind} in some partitions and a {others[0]} in others. "
+                    "Give it one type."
+                )
+            levels = _levels(name, self.labels[j], empty.iloc[:, j]) if j in self.labels else None
+            layout.append(Column(name, np.empty(0), kind, levels))
+        return layout
+
+
+def _distinct(*parts: pd.Series) -> pd.Series:
+    return pd.concat(parts, ignore_index=True).drop_duplicates().head(MAX_LEVELS + 1).copy()
+
+
+def _levels(name: str, labels: pd.Series, empty: pd.Series) -> pd.Index | None:
+    if len(labels) > MAX_LEVELS:
+        raise ValueError(
+            f"{name!r} has more than {MAX_LEVELS:,} levels, which is the limit. Merge its rare "
+            "levels or leave it out."
+        )
+    # Partitions with different categories lose the type when they are joined.
+    is_category = isinstance(empty.dtype, pd.CategoricalDtype)
+    return as_column(name, labels.astype("category") if is_category else labels).levels
+
+
+def complete_rows(partition: pd.DataFrame, layout: list[Column]) -> Array:
+    """The complete rows as numbers, with every factor in the codes of the whole table."""
+    columns = _columns(partition)
+    keep, _ = find_missing(columns, partition.index)
+    rows = np.empty((int(keep.sum()), len(columns)))
+    for j, (column, whole) in enumerate(zip(columns, layout, strict=True)):
+        values = column.values[keep]
+        if whole.levels is not None and len(values):
+            values = whole.levels.get_indexer(column.levels)[values.astype(np.intp)]
+        rows[:, j] = values
+    return rows

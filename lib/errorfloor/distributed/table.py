@@ -1,0 +1,129 @@
+"""A validated Dask table: its lazy pieces, and the sample from which settings are learnt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+from dask.delayed import Delayed
+
+from errorfloor.arrays import Array, BoolArray
+from errorfloor.data.columns import Column
+from errorfloor.data.duplicates import Copies, Tally, accident_message, could_matter
+from errorfloor.data.encoding import check_policies, check_rows, encode, settle_missing
+from errorfloor.data.inputs import Inputs
+from errorfloor.data.labels import Labels
+from errorfloor.distributed.draw import Draw
+from errorfloor.distributed.frames import fold, read_partitions
+from errorfloor.distributed.pieces import cut_pieces, quotas
+from errorfloor.distributed.survey import Survey, complete_rows
+from errorfloor.estimators.sample import Sample
+
+SAMPLE_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class DaskTable:
+    """The complete rows of a Dask table.
+
+    Attributes
+    ----------
+    sample : Sample
+        The first `quotas` rows of each piece in turn, and then a few rare rows.
+    pieces : list of Delayed
+        Each computes to a `Sample` of its `sizes` rows, in an order that looks random.
+    """
+
+    sample: Sample
+    labels: Labels
+    pieces: list[Delayed]
+    sizes: list[int]
+    quotas: list[int]
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def all_sampled(self) -> bool:
+        return self.quotas == self.sizes
+
+    def map(self, work: Callable[..., Any], *each: list[Any]) -> list[Delayed]:
+        """`work` on every piece, with its entry of any further lists."""
+        task = dask.delayed(work, pure=False)
+        return [task(*arguments) for arguments in zip(self.pieces, *each, strict=True)]
+
+
+def read_table(
+    endog: Any, exog: Any, *, missing: str | None, duplicates: str | None, min_rows: int
+) -> DaskTable:
+    """Check the table in two passes, by the rules that hold in memory."""
+    check_policies(missing, duplicates)
+    if duplicates == "drop":
+        raise ValueError(
+            "duplicates='drop' cannot run on a Dask table, because it takes a shuffle. "
+            "Remove the copies first, with Dask's drop_duplicates."
+        )
+    empty, partitions = read_partitions(endog, exog)
+    survey = fold(Survey.total, [dask.delayed(Survey.of)(part) for part in partitions])
+    nobs = sum(survey.complete)
+    settle_missing(survey.missing, nobs, survey.passed, missing)
+    check_rows(nobs, survey.passed, min_rows)
+
+    layout = survey.layout(empty)
+    read = dask.delayed(partial(complete_rows, layout=layout))
+    pieces, sizes = cut_pieces([read(part) for part in partitions], survey.complete)
+    shares = quotas(sizes, SAMPLE_ROWS)
+    factors = [j for j, column in enumerate(layout) if column.is_factor]
+    draw_from = dask.delayed(partial(Draw.of, factors=factors))
+    draw = fold(Draw.total, [draw_from(*pair) for pair in zip(pieces, shares, strict=True)])
+
+    sample, labels = _encode(draw.learning_rows, layout, list(empty.columns[1:]), min_rows)
+    copies = Copies(sample.y, list(sample.x.T))
+    # Only a small table can hold an identifier, which would hide its copies from the draw.
+    tally = copies.tally if shares == sizes else draw.tally
+    count = _count_copies(tally, nobs)
+    exact = tally.count.sum() == nobs
+    at_risk = duplicates is None and copies.x and could_matter(count, nobs)
+    if at_risk and tally.looks_accidental(copies.continuous):
+        found = f"{count:,}" if exact else f"About {count:,}"
+        remedy = "Remove them with Dask's drop_duplicates"
+        raise ValueError(accident_message(found, nobs, labels.response, remedy))
+    labels = replace(
+        labels, dropped_missing=survey.passed - nobs, kept_copies=count if exact else None
+    )
+    if count and not exact:
+        labels.notes.append("Some rows are exact copies of others. They were kept.")
+
+    names = [column.name for column in layout[1:]]
+    used = [1 + names.index(name) for name in labels.columns]
+    select = dask.delayed(partial(_as_sample, columns=used, is_factor=sample.is_factor))
+    return DaskTable(sample, labels, [select(piece) for piece in pieces], sizes, shares)
+
+
+def _encode(
+    rows: Array, layout: list[Column], terms: list[Any], min_rows: int
+) -> tuple[Sample, Labels]:
+    response, *features = (replace(c, values=rows[:, j]) for j, c in enumerate(layout))
+    keys = [c.name if term is None else term for term, c in zip(terms, features, strict=True)]
+    inputs = Inputs(response, {k: [c] for k, c in zip(keys, features, strict=True)}, None, {})
+    return encode(
+        inputs,
+        groups=None,
+        time=None,
+        gap=None,
+        missing="raise",
+        duplicates="keep",
+        min_rows=min_rows,
+    )
+
+
+def _count_copies(tally: Tally, nobs: int) -> int:
+    """Exact if the tally holds all rows, and otherwise in proportion."""
+    rows = int(tally.count.sum())
+    return (rows - len(tally.count)) * nobs // rows
+
+
+def _as_sample(piece: Array, columns: list[int], is_factor: BoolArray) -> Sample:
+    return Sample(piece[:, 0].copy(), np.ascontiguousarray(piece[:, columns]), is_factor)

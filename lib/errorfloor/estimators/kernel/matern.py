@@ -23,11 +23,13 @@ def distances(first: Array, second: Array, dtype: type) -> Array:
     left = np.concatenate([-2 * a, a_norm, np.ones_like(a_norm)], axis=-1)
     right = np.concatenate([b, np.ones_like(b_norm), b_norm], axis=-1)
     # Rounding at these norms would blur the short distances that matter most.
-    exact = dtype if a_norm.max() < 100 else np.float64
+    exact = dtype if a_norm.max() < 25 else np.float64
     squared: Array = (left.astype(exact) @ right.astype(exact).mT).astype(dtype, copy=False)
+    # Pushing all rows apart by more than the rounding keeps the kernel positive definite.
+    squared += float(32 * np.finfo(exact).eps * max(a_norm.max(), b_norm.max()))
     if first is second:
         np.einsum("...ii->...i", squared)[:] = 0
-    return np.sqrt(np.abs(squared, out=squared), out=squared)
+    return np.sqrt(squared, out=squared)
 
 
 def profile(coefficients: Array, distance: Array, decay: Array) -> Array:

@@ -10,6 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import errorfloor as ef
+from errorfloor.cli import main
 from errorfloor.distributed import kernel
 
 MEMORY_LIMIT = 500_000_000  # bytes for each worker, of which Python and its imports take half
@@ -87,3 +88,15 @@ def test_losing_a_worker_does_not_change_the_answer(client, rows, spread, monkey
     assert model.fit(n_jobs=1).to_dict() == expected
     client.wait_for_workers(2, timeout=120)
     assert before - process_ids(client)
+
+
+def test_the_command_runs_on_the_given_scheduler(workers, rows, spread, tmp_path, capsys):
+    def tasks_done():
+        return sum(workers.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+    spread(rows[:200], 2).to_parquet(tmp_path)
+    arguments, before = ["report", str(tmp_path), "--target", "y"], tasks_done()
+    with dask.config.set(scheduler=None):
+        assert main([*arguments, "--scheduler", workers.scheduler.address]) == 0
+    assert "200 used" in capsys.readouterr().out
+    assert tasks_done() > before

@@ -51,7 +51,12 @@ def build_parser() -> ArgumentParser:
 
 def _report(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE --target COLUMN [options]"
-    parser.add_argument("file", type=Path, metavar="FILE", help="a CSV, TSV, xlsx or Parquet file")
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="a CSV, TSV, xlsx or Parquet file, or a Parquet folder",
+    )
     _columns(parser)
     _analysis(parser)
     _reading(parser)
@@ -83,6 +88,7 @@ def _analysis(parser: ArgumentParser) -> None:
     add("--missing", choices=["drop", "raise"], help="(default: drop up to half of the rows)")
     add("--duplicates", choices=["keep", "drop"], help="(default: stop if copies look accidental)")
     add("--jobs", type=int, default=-1, metavar="N", help="threads (default: one a core)")
+    add("--scheduler", metavar="ADDRESS", help="the Dask cluster for a folder (default: threads)")
 
 
 def _reading(parser: ArgumentParser) -> None:

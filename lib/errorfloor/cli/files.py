@@ -18,24 +18,22 @@ UNREADABLE = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".gz", ".z
 
 def load(options: Namespace, decimal: str, database: duckdb.DuckDBPyConnection) -> Sheet:
     path, suffix = options.file, options.file.suffix.lower()
-    if path.is_dir():
-        raise ValueError(f"{path} is a folder. Name one CSV, TSV, xlsx or Parquet file.")
     if suffix in UNREADABLE:
         raise ValueError(f"Cannot read {suffix} files. Save {path} as CSV, xlsx or Parquet.")
     if suffix in (".parquet", ".pq"):
-        _refuse(options, "Parquet", "sep", "encoding", "sheet", "skip_rows", "skip_footer")
+        refuse_options(options, "Parquet", "sep", "encoding", "sheet", "skip_rows", "skip_footer")
         return Sheet.from_records(database, _parquet(path, database))
     notes: list[str] = []
     if suffix in (".xlsx", ".xlsm"):
-        _refuse(options, "xlsx", "sep", "encoding")
+        refuse_options(options, "xlsx", "sep", "encoding")
         notes = _load_workbook(options, decimal, database)
     else:
-        _refuse(options, "text", "sheet")
+        refuse_options(options, "text", "sheet")
         _load_text(options, database)
     return Sheet.from_grid(database, options.target, options.skip_footer, notes)
 
 
-def _refuse(options: Namespace, kind: str, *names: str) -> None:
+def refuse_options(options: Namespace, kind: str, *names: str) -> None:
     for name in names:
         if getattr(options, name) is not None:
             raise ValueError(f"--{name.replace('_', '-')} does not apply to {kind} files.")

@@ -3,6 +3,7 @@
 import json
 import warnings
 from argparse import Namespace
+from collections.abc import Callable
 
 import errorfloor
 from errorfloor.cli.arguments import METHODS
@@ -24,15 +25,35 @@ NEEDS = {
 def run(options: Namespace) -> None:
     _check_options(options)
     form = choose_format(options)
+    report = _report_folder if options.file.is_dir() else _report_file
+    write(report(options, form), options.output)
+
+
+def _report_file(options: Namespace, form: str) -> str:
+    if options.scheduler is not None:
+        raise ValueError(f"--scheduler needs a folder of Parquet files, not {options.file}.")
     table = read_table(options)
     check_destination(options.output, options.file)
-    write(make_report(table, options, form), options.output)
+    return make_report(table, options, form)
+
+
+def _report_folder(options: Namespace, form: str) -> str:
+    try:
+        from errorfloor.cli.folder import analyse_folder
+    except ImportError as error:
+        raise ValueError("A folder needs Dask: pip install 'errorfloor[dask]'.") from error
+    check_destination(options.output)
+    return _render(lambda: analyse_folder(options, form), form)
 
 
 def make_report(table: Table, options: Namespace, form: str) -> str:
+    return _render(lambda: _analyse(table, options, form == "html"), form)
+
+
+def _render(analyse: Callable[[], Findings], form: str) -> str:
     with show_progress(), warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # each is also a note in the report
-        findings = _analyse(table, options, form == "html")
+        findings = analyse()
         if form == "html":
             from errorfloor.reporting.page import html_page
 

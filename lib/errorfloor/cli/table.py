@@ -11,7 +11,7 @@ import pandas as pd
 
 from errorfloor.cli.cells import Cells, Notation
 from errorfloor.cli.files import load
-from errorfloor.cli.sheet import OPEN_QUOTE, TOTAL_REMEDY, Sheet, rows_phrase, spelling
+from errorfloor.cli.sheet import OPEN_QUOTE, TOTAL_REMEDY, rows_phrase, spelling
 from errorfloor.data.limits import check_size
 from errorfloor.data.options import suggestion
 from errorfloor.reporting.wording import listing
@@ -45,7 +45,7 @@ def read_table(options: Namespace) -> Table:
             roles = _roles(sheet.names, options)
         except ValueError as error:  # the column may be on a sheet or in a row that was skipped
             raise ValueError(" ".join([str(error), *notes])) from error
-        features = _features(sheet, roles, options, notes)
+        features = choose_features(sheet.names, roles, options, notes)
         factors = [find_column(sheet.names, name, "--factor") for name in options.factor or []]
         for unused in set(factors) - {*features, *roles.values()}:
             raise ValueError(f"--factor names {sheet.names[unused]!r}, which is not in use.")
@@ -117,10 +117,9 @@ def _roles(names: list[str], options: Namespace) -> dict[str, int]:
     return roles
 
 
-def _features(
-    sheet: Sheet, roles: dict[str, int], options: Namespace, notes: list[str]
+def choose_features(
+    names: list[str], roles: dict[str, int], options: Namespace, notes: list[str]
 ) -> list[int]:
-    names = sheet.names
     if options.features is not None:
         chosen = [find_column(names, name, "--features") for name in options.features]
         if roles["target"] in chosen:

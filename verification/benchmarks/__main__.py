@@ -1,0 +1,5 @@
+import sys
+
+from verification.benchmarks import main
+
+main(sys.argv[1:])

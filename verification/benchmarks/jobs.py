@@ -15,7 +15,7 @@ from verification.benchmarks.data import as_frame, draw
 
 CORES = 2
 CELL_SIZE = 0.05
-WORKER_MEMORY = 450_000_000
+WORKER_MEMORY = 550_000_000  # a worker peaks near 350 MB, and Dask pauses it at 80% of this
 PARTITION_ROWS = 100_000
 
 Call = Callable[[], Any]

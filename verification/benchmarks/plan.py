@@ -89,5 +89,5 @@ PLAN: dict[str, list[Row]] = {
         ]
     ]
     + [_shape("ErrorFloor", 10_000, 100, "continuous")],
-    "dask": [Completion(Job("Dask", 10_500_000))],
+    "dask": [Completion(Job("Dask", 13_000_000))],
 }

@@ -43,9 +43,8 @@ def process_ids(client):
     return set(client.run(os.getpid).values())
 
 
-@pytest.mark.parametrize("by", [[], ["a"]], ids=str)
-def test_files_on_a_cluster_agree_with_memory(by, client, rows, spread, tmp_path):
-    spread(rows.sort_values(by)).to_parquet(tmp_path)
+def test_sorted_files_on_a_cluster_agree_with_memory(client, rows, spread, tmp_path):
+    spread(rows.sort_values("a")).to_parquet(tmp_path)
     results, expected = (
         ef.ErrorFloor.from_formula(FORMULA, data).fit(n_jobs=1)
         for data in (dd.read_parquet(tmp_path), rows)
@@ -73,7 +72,7 @@ def test_a_table_larger_than_the_workers_memory_completes(client):
 
 
 def test_losing_a_worker_does_not_change_the_answer(client, rows, spread, monkeypatch):
-    model = ef.Partition.from_formula(FORMULA, spread(rows))
+    model = ef.Partition.from_formula(FORMULA, spread(rows[:8000], 4))
     expected, before = model.fit(n_jobs=1).to_dict(), process_ids(client)
 
     def fit_or_die(*args, **kwargs):

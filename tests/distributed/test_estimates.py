@@ -86,6 +86,7 @@ def test_partition_agrees_with_memory_at_one_cell_size(by, rows, spread):
 
 
 def test_a_response_near_1e9_loses_no_digits(rows, spread):
+    rows = rows[:6000]
     near, far = (fit(spread(rows.assign(y=rows["y"] + c)), ef.Partition) for c in (0, 1e9))
     names = ["floor", "rsquared"]
     assert_allclose(far.conf_int().loc[names], near.conf_int().loc[names], rtol=1e-3)

@@ -6,3 +6,8 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 IntArray = NDArray[np.intp]
 BoolArray = NDArray[np.bool_]
+
+
+def centred(values: Array) -> Array:
+    """Deviations from the mean. Those of a constant are exactly 0, though its mean may round."""
+    return values - np.clip(values.mean(), values.min(), values.max())

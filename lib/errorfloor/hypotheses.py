@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
+import numpy as np
 from scipy.special import ndtri
 
 from errorfloor.data.grouping import Grouping
@@ -27,7 +28,7 @@ class Loss:
     max_share: float
 
     def share(self, loss: float) -> float:
-        return min(loss / self.variance, self.max_share)
+        return min(loss / (self.variance or np.inf), self.max_share)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

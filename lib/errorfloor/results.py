@@ -11,6 +11,7 @@ import pandas as pd
 from errorfloor.arrays import Array
 from errorfloor.bounds import minimax_lower_bound
 from errorfloor.data import alignment
+from errorfloor.data.columns import response_type
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.options import check_alpha, check_positive
 from errorfloor.hypotheses import HypothesisTest, Loss, loss_test
@@ -266,10 +267,7 @@ class FloorResults(ParameterResults):
 
     @cached_property
     def _response_type(self) -> str:
-        values, counts = np.unique(self.model.endog, return_counts=True)
-        if np.array_equal(values, [0, 1]):
-            return "binary"
-        return "continuous" if counts.max() <= max(2, 0.1 * self.nobs) else "discrete"
+        return response_type(self.model.endog)
 
     def to_dict(
         self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"

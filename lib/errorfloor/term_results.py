@@ -73,7 +73,7 @@ def tabulate_terms(
             "method must be one that statsmodels' multipletests knows, such as 'holm' or "
             f"'fdr_bh', not {method!r}."
         ) from error
-    terms = list(labels.terms)
+    terms, variance = list(labels.terms), variance or float("inf")  # a constant loses no share
     table = pd.DataFrame(
         [
             [g.effect, *g.conf_int(alpha, "two-sided"), g.effect / variance, g.statistic, g.pvalue]

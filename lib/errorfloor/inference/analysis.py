@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.arrays import Array, IntArray, centred
 from errorfloor.estimators.estimate import Estimate
 from errorfloor.estimators.kernel import KernelEstimate, fit_kernel, rows_needed
 from errorfloor.estimators.sample import Sample
@@ -58,7 +58,7 @@ class Analysis:
         y = self.sample.y
         if not self.sample.dependence.independent:
             return self._sampling.values
-        return parameter_values(self.estimate.floor, y.var(ddof=1), float(np.mean(y**2)))
+        return parameter_values(self.estimate.floor, centred(y).var(ddof=1), float(np.mean(y**2)))
 
     @property
     def covariance(self) -> Array:

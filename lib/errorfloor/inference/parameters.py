@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
-from errorfloor.arrays import Array
+from errorfloor.arrays import Array, centred
 from errorfloor.estimators.dependence import Dependence
 from errorfloor.estimators.estimate import SamplingError
 
@@ -59,7 +59,7 @@ class Parameters:
         cls, floor: float, error: SamplingError, y: Array, dependence: Dependence
     ) -> "Parameters":
         """The sampling part: no allowance for bias yet."""
-        n, deviations = len(y), y - y.mean()
+        n, deviations = len(y), centred(y)
         spread = deviations**2 - deviations.var()
         terms = np.column_stack(
             [error.influence, spread / n, (spread + 2 * y.mean() * deviations) / n]

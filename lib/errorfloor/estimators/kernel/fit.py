@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.arrays import Array, IntArray, centred
 from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.kernel.candidate import learnt_parameters
@@ -91,9 +91,9 @@ def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) 
             f"{n} rows are too few for {d} columns: at least {rows_needed(d)} are needed. "
             "Add rows or drop columns."
         )
-    order, unit = shuffled_order(sample), float(sample.y.std())
+    order, unit = shuffled_order(sample), float(centred(sample.y).std())
     shuffled = sample.rows(order)
-    shuffled = replace(shuffled, y=(shuffled.y - shuffled.y.mean()) / (unit or 1.0))
+    shuffled = replace(shuffled, y=centred(shuffled.y) / (unit or 1.0))
     with one_blas_thread():
         if prior is None and unit == 0:
             prior = Prior(Columns.learn(shuffled, np.arange(MIN_ROWS)))

@@ -188,6 +188,34 @@ def households_8(rng: Generator, n: int) -> FloorSample:
     return gaussian(rng, x, mean, 0.7)
 
 
+def circuit_6(rng: Generator, n: int) -> FloorSample:
+    """The midpoint voltage of a push-pull circuit, an engineering test function."""
+    x = rng.uniform([50, 25, 0.5, 1.2, 0.25, 50], [150, 70, 3, 2.5, 1.2, 300], (n, 6))
+    base_1, base_2, feedback, collector_1, collector_2, gain = x.T
+    load = gain * (collector_2 + 9)
+    drive = 12 * base_2 / (base_1 + base_2) + 0.74 + 0.74 * feedback / collector_1
+    return gaussian(rng, x, (drive * load + 11.35 * feedback) / (load + feedback), 0.15)
+
+
+def hinge_3(rng: Generator, n: int) -> FloorSample:
+    """A kink along a hyperbola."""
+    x = rng.random((n, 3))
+    return gaussian(rng, x, 8 * np.maximum(x[:, 0] * x[:, 1] - 0.3, 0) + sin(3 * x[:, 2]), 0.4)
+
+
+def lake_5(rng: Generator, n: int) -> FloorSample:
+    """A jump around a tilted ellipse."""
+    x = rng.standard_normal((n, 5))
+    inside = (x[:, 1] - 0.6 * x[:, 3] - 0.5) ** 2 + 0.3 * (x[:, 3] + 1) ** 2 < 1.2
+    return gaussian(rng, x, 1.8 * inside + np.tanh(x[:, 0]) - 0.4 * x[:, 1], 0.8)
+
+
+def skewed_40(rng: Generator, n: int) -> FloorSample:
+    x = exp(0.6 * correlated(rng, n, 40, 0.4))
+    mean = 2 * np.sqrt(x[:, 2] * x[:, 25]) + 3 / (1 + x[:, 11] ** 2) - 0.6 * x[:, 38]
+    return gaussian(rng, x, mean, 0.7)
+
+
 def clusters_2(rng: Generator, n: int) -> FloorSample:
     x, noise, groups = clustered(rng, n, 2)
     return sample(x, 2 * sin(4 * x[:, 0]) + 3 * x[:, 1] ** 2, noise, 1.0)._replace(groups=groups)
@@ -234,8 +262,10 @@ CORE = named(
     chirp_1, ripples_2, ishigami_3, friedman_10, linear_20, index_8,
     steps_5, uneven_noise_3, fan_2, mixed_6, binary_4, surface_12, no_signal_6,
 )  # fmt: skip
-TUNING = named(borehole_8, disc_3, kinks_4, counts_5, sparse_40, survey_5)
-HELD_OUT = named(piston_7, coast_4, ridges_6, overdispersed_4, collinear_40, households_8)
+TUNING = named(borehole_8, disc_3, kinks_4, counts_5, sparse_40, survey_5, coast_4, collinear_40)
+HELD_OUT = named(
+    piston_7, lake_5, ridges_6, overdispersed_4, skewed_40, households_8, circuit_6, hinge_3
+)
 DEPENDENT = named(clusters_2, clusters_5, series_3)
 UNRESOLVED = named(parity_6, sawtooth_1)
 FLOORS = CORE | TUNING | HELD_OUT | DEPENDENT | UNRESOLVED | named(noise_10, noise_40)

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 SAVED = Path(__file__).parents[2] / ".studies"
 # Tuning used seeds below this. Every cell has its own range above it.
-FIRST_SEED = 10**6
+FIRST_SEED = 2 * 10**6 + 1
 
 Job = Callable[[str, int, int], dict[str, Any]]
 

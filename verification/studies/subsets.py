@@ -46,10 +46,10 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells(NULLS, 200, 60, 100),
+    *cells(NULLS, 200, 80, 80),
     *cells(NULLS, 500, 60, 400),
-    *cells(BIAS_PRONE, 20_000, 20, 100),
-    *cells(ALTERNATIVES, 500, 20, 150),
+    *cells(BIAS_PRONE, 20_000, 15, 100),
+    *cells(ALTERNATIVES, 500, 20, 100),
     *cells(ALTERNATIVES, 2000, 0, 10),
     *cells(ALTERNATIVES, 8000, 2, 6),
     *cells(EFFECTS, 500, 15, 60),

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from errorfloor.arrays import Array, IntArray
-from errorfloor.estimators.kernel.leftover import _agreement
+from errorfloor.estimators.kernel.leftover import agreement
 
 MAX_BANDS = 2000  # runs of pieces, so that each has enough rows in the sample
 CERTAIN = 4.5  # standard errors; there is one try for each column
@@ -34,7 +34,7 @@ def order_effect(residuals: Array, x: Array, quotas: list[int]) -> OrderEffect:
     slopes = 12**0.5 * (_ranks_within(x, band) - 0.5)
     variance, error, z = np.hstack(
         [
-            _agreement(band[None], count, residuals / unit * shape)
+            agreement(band[None], count, residuals / unit * shape)
             for shape in [np.ones(len(band)), *slopes.T]
         ]
     )

@@ -10,35 +10,59 @@ from scipy.linalg import orth
 from errorfloor.arrays import Array
 from errorfloor.estimators.kernel.likelihood import Block
 from errorfloor.estimators.kernel.prior import BENDS, Boundary, Prior
+from errorfloor.estimators.sample import Sample
 
-MAX_COEFFICIENTS = 22
-MAX_DEGREE = 5
-ROWS_PER_COEFFICIENT = 30
+MAX_COEFFICIENTS = 36
+MAX_DEGREE = 6
+MAX_ROWS = 100_000
 MAX_ON_THE_STEP = 0.15  # share of rows; a gentler rise is the Matern kernel's job
 COST = 5.0  # of a coefficient, in units of the noise variance
 # Ridge penalties on the coefficients. Each lets the step grow sharper than the one before.
 ANNEALING = (3e-2, 1e-2, 3e-3, 1e-3, 3e-4)
 
 
-def find_boundary(prior: Prior, block: Block) -> tuple[Boundary, float] | None:
-    """The best boundary through the steepest part of the fit, and the height of its step."""
-    u, y = block.coordinates, block.sample.y / np.sqrt(prior.noise)
+def find_boundary(prior: Prior, block: Block, sample: Sample) -> tuple[Boundary, float] | None:
+    """The best boundary for `sample`, and the height of its step.
+
+    The search starts from the boundary that `prior` has, or else from the steepest part of its
+    fit to `block`.
+    """
+    u, y = prior.columns.coordinates(sample.x), sample.y / np.sqrt(prior.noise)
+    known = next(iter(prior.boundaries.values()), None)
     gradients = block.gradients(prior)
     energy = np.mean(gradients**2, axis=0)
-    positions = tuple(np.flatnonzero(energy > 0.03 * energy.max()).tolist())
-    background = smooth_background(prior, block.sample.x, u, positions)
-    found = []
-    for degree in range(1, MAX_DEGREE + 1):
+    steep = tuple(np.flatnonzero(energy > 0.03 * energy.max()).tolist())
+    positions = known.positions if known else steep
+    background = smooth_background(prior.without_boundaries(), sample.x, u, positions)
+    found, rough = [], (0.3, *ANNEALING[:3])
+    for degree in range(known.degree if known else 1, MAX_DEGREE + 1):
         size = comb(len(positions) + degree, degree)
-        if len(positions) < 2 or size > min(MAX_COEFFICIENTS, len(y) / ROWS_PER_COEFFICIENT):
+        if len(positions) < 2 or size > min(len(y) / 30, 0.7 * len(y) ** 0.5, MAX_COEFFICIENTS):
             break
-        start = _across_the_slope(Boundary(positions, degree, np.zeros(size)), u, gradients)
-        boundary, _, squares = sharpen(start, u, y, background, ANNEALING[:2])
+        start = Boundary(positions, degree, np.zeros(size))
+        if known:
+            blunting = np.median(np.abs(known.basis(u) @ known.coefficients))
+            start.coefficients[: len(known.coefficients)] = known.coefficients / blunting
+        else:
+            start = _across_the_slope(start, block.coordinates, gradients)
+        boundary, _, squares = sharpen(start, u, y, background, rough if known else rough[1:3])
         found.append((squares + COST * size, boundary))
     if not found:
         return None
     boundary, height, _ = sharpen(min(found, key=itemgetter(0))[1], u, y, background, ANNEALING[1:])
-    return (boundary, height) if np.mean(np.abs(boundary(u)) < 0.4) < MAX_ON_THE_STEP else None
+    sharp = np.mean(np.abs(boundary(u)) < 0.4) < MAX_ON_THE_STEP
+    return (boundary, height) if sharp else None
+
+
+def misplaced_variance(prior: Prior, sample: Sample, residuals: Array) -> float:
+    """What rows on the wrong side add to the floor: the excess of squares next to a boundary."""
+    excess = 0.0
+    for boundary in prior.boundaries.values():
+        u, squares = prior.columns.coordinates(sample.x[:MAX_ROWS]), residuals[:MAX_ROWS] ** 2
+        outwards = np.argsort(np.abs(boundary.basis(u) @ boundary.coefficients))
+        near, beyond, _ = np.split(squares[outwards], [len(u) // 12, len(u) // 3])
+        excess += max(near.mean() - beyond.mean(), 0.0) / 12
+    return excess
 
 
 def smooth_background(prior: Prior, x: Array, u: Array, positions: tuple[int, ...]) -> Array:

@@ -39,9 +39,10 @@ class Candidate:
 
 def search_cost(prior: Prior) -> float:
     """Nats that the choices behind `prior` could gain on pure noise."""
-    choice = 1 + np.log(len(set(prior.columns.owner.tolist())) + 1) / 2
-    costs = {"scale": choice, "curve": choice, "shared noise": 0.0, "matern": 0.5}
+    choice = np.log(len(set(prior.columns.owner.tolist())) + 1) / 2
+    costs = {"shared noise": 0.0, "matern": 0.5}
     weights = sum(costs.get(kind, 1.0) for kind, _ in prior.weights)
+    weights += choice * len(prior.having("scale").keys() | prior.having("curve").keys())
     return weights + 2.0 * _tilts(prior) + sum(_jump_cost(j) for j in prior.active_jumps.values())
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from errorfloor.arrays import Array, IntArray, centred
 from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.estimate import SamplingError
+from errorfloor.estimators.kernel.boundaries import misplaced_variance
 from errorfloor.estimators.kernel.candidate import learnt_parameters
 from errorfloor.estimators.kernel.columns import Columns
 from errorfloor.estimators.kernel.learn import CHECKING_ROWS, learn_prior, relearn_densely
@@ -27,7 +28,10 @@ MAX_PATCH_FEATURES = 256
 HAZY = 2.6  # z-scores that call for a denser prior, and for less smoothing
 DRIFTING = 2.0
 SHARPENING = 8.0
-UNSEEN = 0.35  # bias too weak for any check to see, in standard errors under Gaussian noise
+# Bias too weak for any check to see: in standard errors under Gaussian noise, and in rows' worth
+# of noise for each e-fold of the columns among which it can hide.
+UNSEEN = 0.35
+UNSEEN_ROWS = 6.0
 
 
 @dataclass(frozen=True)
@@ -111,7 +115,7 @@ def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) 
     residuals = np.empty(n)
     residuals[order] = result.residuals * unit * gain**0.5
     floor = float(np.mean(residuals**2))
-    unseen = UNSEEN * (2 / effective_rows) ** 0.5
+    unseen = UNSEEN * (2 / effective_rows) ** 0.5 + UNSEEN_ROWS * np.log(max(d, 1)) / effective_rows
     allowance = floor * (result.expected_bias + unseen) + (unexplained + drift) * unit**2
     return KernelEstimate(
         floor=floor,
@@ -155,6 +159,7 @@ def _learn_and_check(sample: Sample, n_jobs: int) -> tuple[Prior, Pass, float]:
             unexplained = 2 * leftover.variance
             break
         prior, result = patched, _run(sample, patched, n_jobs)
+    unexplained += 1.5 * misplaced_variance(prior, sample, result.residuals)
     # The features of the haze check are few, so they see only part of what is there.
     return (
         prior,

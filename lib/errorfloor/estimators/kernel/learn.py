@@ -6,6 +6,7 @@ change could gain by fitting noise.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from errorfloor.estimators.sample import Sample
 LEARNING_ROWS = 320
 CHECKING_ROWS = 1000
 DENSE_ROWS = 2400
+BOUNDARY_ROWS = 6000
 MAX_RANK = 3
 MAX_CHANGES = 6
 
@@ -33,7 +35,11 @@ def learn_prior(sample: Sample, columns: Columns) -> Prior:
     """The prior for `sample`, whose rows are in random order and whose y is standardised."""
     search = Search(sample, columns)
     changes = [search.jumps, search.rotations, search.leftover, search.boundary, search.roughness]
-    changes += [search.hidden_jumps, search.nothing] if search.small else [search.more_rows]
+    changes += (
+        [search.hidden_jumps, search.interactions, search.nothing]
+        if search.small
+        else [search.more_rows]
+    )
     for _ in range(MAX_CHANGES):
         # A change whose proposals have lost is not tried again; one that had none may be.
         for change in list(changes):
@@ -44,6 +50,8 @@ def learn_prior(sample: Sample, columns: Columns) -> Prior:
                 changes.remove(change)
         else:
             break
+    if len(sample) >= 2 * CHECKING_ROWS:
+        search.finer_boundary(sample)
     if len(sample) <= CHECKING_ROWS or not search.prior.active_jumps:
         return search.prior
     return relocate_jumps(search.best, sample)
@@ -116,9 +124,33 @@ class Search:
         prior = self.prior
         kinked = prior.amplitudes[:SMOOTH].sum() > 0.1 * prior.amplitudes[SMOOTH]
         if self._strained(0.7) and (kinked or self.small or self.best.block.roughness(prior) > 0.5):
-            found = find_boundary(prior, self.best.block)
-            if found is not None:
-                yield self.refit(prior.with_jump(found[0], found[1] ** 2))
+            yield from self._with_boundary(self.more)
+
+    def finer_boundary(self, sample: Sample) -> None:
+        """Trace a boundary on many rows, where a fit to few is steep along a narrow band."""
+        energy = np.sort(np.sum(self.best.block.gradients(self.prior) ** 2, axis=1))
+        banded = energy[-len(energy) // 5 :].sum() > 0.5 * energy.sum()
+        many = sample.rows(np.arange(min(len(sample), BOUNDARY_ROWS)))
+        if not self.prior.boundaries and banded and self._strained(0.5):
+            # It is judged on few of the rows it was fitted to, so it gains little by chance.
+            rivals = [self.best, *(Candidate(p, self.more) for p in self._with_boundary(many))]
+            self.best = max(rivals, key=attrgetter("log_likelihood"))
+        for prior in self._with_boundary(many) if self.prior.boundaries else ():
+            self.best = Candidate(prior, self.more)
+
+    def _with_boundary(self, sample: Sample) -> Iterator[Prior]:
+        found = find_boundary(self.prior, self.best.block, sample)
+        if found is not None:
+            yield self.refit(self.prior.without_boundaries().with_jump(found[0], found[1] ** 2))
+
+    def interactions(self) -> Iterator[Prior]:
+        """Start afresh on the columns that matter. Among many, their interactions are missed."""
+        used = np.flatnonzero(self.prior.relevance(self.more.x.shape[1])).tolist()
+        if 1 < len(used) <= 8 and set(used) - set(self.prior.having("scale")):
+            weights: dict[Part, float] = {("matern", KINKED): 0.1, ("matern", SMOOTH): 1.0}
+            weights |= {("scale", column): 6 / len(used) for column in used}
+            if self.prior.directions is None:
+                yield self.refit(self.prior.at_least(weights), free_steps=3)
 
     def roughness(self) -> Iterator[Prior]:
         prior = self.prior

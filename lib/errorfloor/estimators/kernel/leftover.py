@@ -48,7 +48,7 @@ def find_leftover(sample: Sample, residuals: Array, prior: Prior) -> Leftover:
                 cells = np.arange(len(batch))[:, None]
                 for axis in batch.T:
                     cells = cells * bins + coarse[axis]
-                variance, error, z = _agreement(cells, bins ** batch.shape[1], residuals)
+                variance, error, z = agreement(cells, bins ** batch.shape[1], residuals)
                 top, grids = int(np.argmax(z)), grids + len(batch)
                 if z[top] > best.z:
                     found = variance[top], error[top], z[top]
@@ -76,7 +76,7 @@ def _resolutions(n: int, size: int) -> list[int]:
     return [bins for bins in ladder if bins**size <= n / 2]
 
 
-def _agreement(cells: IntArray, count: int, residuals: Array) -> tuple[Array, Array, Array]:
+def agreement(cells: IntArray, count: int, residuals: Array) -> tuple[Array, Array, Array]:
     """For each grid (a row of `cells`): products of residuals that share a cell, studentised."""
     grids, n = cells.shape
     squares = residuals**2

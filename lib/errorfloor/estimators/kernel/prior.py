@@ -120,6 +120,14 @@ class Prior:
         return {index: self.jumps[index] for index in self.having("jump")}
 
     @property
+    def boundaries(self) -> dict[int, Boundary]:
+        return {k: jump for k, jump in self.active_jumps.items() if isinstance(jump, Boundary)}
+
+    def without_boundaries(self) -> "Prior":
+        dropped = {("jump", index) for index in self.boundaries}
+        return replace(self, weights={p: w for p, w in self.weights.items() if p not in dropped})
+
+    @property
     def amplitudes(self) -> Array:
         return np.array([self.weights.get(("matern", k), 0.0) for k in range(len(PROFILES))])
 

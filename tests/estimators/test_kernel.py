@@ -14,6 +14,7 @@ from errorfloor.estimators.kernel.leftover import find_leftover
 from errorfloor.estimators.kernel.likelihood import Block, evaluate
 from errorfloor.estimators.kernel.linalg import invert_stack
 from errorfloor.estimators.kernel.prior import Jump, Prior
+from errorfloor.estimators.kernel.restrict import restrict
 from errorfloor.estimators.kernel.stretch import Stretch
 from errorfloor.estimators.sample import Sample
 from verification.problems import draw_floor
@@ -193,3 +194,14 @@ def test_a_signal_a_million_times_the_noise_is_cancelled():
 def test_more_columns_than_rows_are_refused():
     with pytest.raises(ValueError, match="30 rows are too few for 50 columns"):
         fit_kernel(Sample.numeric(np.arange(30.0), np.random.default_rng(0).random((30, 50))))
+
+
+def test_a_prior_carries_over_to_the_columns_it_uses():
+    sample = small_sample()
+    weights = {("matern", 2): 2.0, ("scale", 3): 0.5, ("curve", 2): 0.7}
+    prior = Prior(Columns.learn(sample, np.arange(60)), weights, directions=np.c_[[0, 0.4, -0.9]])
+    prior = prior.with_jump(Jump(((2, 0.1, True),), slope=1), 0.5)
+    keep = [3, 2, 1]
+    carried = signal_covariance(sample.columns(keep), restrict(prior, keep, 4))
+    assert carried == pytest.approx(signal_covariance(sample, prior))
+    assert restrict(prior, [0, 2, 3], 4) is None

@@ -9,6 +9,7 @@ import numpy as np
 from errorfloor.arrays import Array, IntArray, centred
 from errorfloor.estimators.estimate import Estimate
 from errorfloor.estimators.kernel import KernelEstimate, fit_kernel, rows_needed
+from errorfloor.estimators.kernel.restrict import restrict
 from errorfloor.estimators.sample import Sample
 from errorfloor.inference.parameters import Parameters, parameter_values
 
@@ -26,13 +27,17 @@ class Analysis:
         self._restrictions: dict[tuple[int, ...], Analysis] = {}
 
     def restricted(self, columns: Sequence[int] | IntArray) -> "Analysis":
-        """The analysis of some of the columns. The latest few are remembered."""
+        """The analysis of some of the columns. The latest is remembered."""
         key = tuple(int(column) for column in columns)
         if key == tuple(range(self.sample.x.shape[1])):
             return self
         found = self._restrictions.get(key)
         if found is None:
-            found = Analysis(self.sample.columns(key), self.fit, self.n_jobs)
+            fit = self.fit
+            if isinstance(self.estimate, KernelEstimate):
+                prior = restrict(self.estimate.prior, key, self.sample.x.shape[1])
+                fit = partial(fit_kernel, n_jobs=self.n_jobs, prior=prior)
+            found = Analysis(self.sample.columns(key), fit, self.n_jobs)
             self._restrictions = {key: found}
         return found
 

@@ -31,7 +31,8 @@ def subset_gap(analysis: Analysis, keep: Sequence[int] | IntArray) -> Gap:
     difference = Difference(
         reduced.floor - full.floor,
         *Difference.errors(reduced.error, full.error, analysis.sample.dependence),
-        too_high=reduced.allowance + full.optimism,
+        # The reduced fit may have taken over the full fit's prior without repeating its checks.
+        too_high=max(reduced.allowance, full.allowance) + full.optimism,
         too_low=full.allowance + reduced.optimism,
     )
     noise_per_row = full.floor / len(analysis.sample)

@@ -12,7 +12,7 @@ MATES_PER_LAYER = 10
 
 def block_size(n: int, dimension: int) -> int:
     """The most rows in a block. Denser data need fewer neighbours; more dimensions need more."""
-    return int(max(WHOLE * (WHOLE / n) ** 0.5, np.clip(40 * dimension, 100, 300)))
+    return int(max(WHOLE * (WHOLE / n) ** 0.6, np.clip(40 * dimension, 100, 300)))
 
 
 def median_split(metric: Array, size: int) -> list[IntArray]:

@@ -35,11 +35,10 @@ def learn_prior(sample: Sample, columns: Columns) -> Prior:
     """The prior for `sample`, whose rows are in random order and whose y is standardised."""
     search = Search(sample, columns)
     changes = [search.jumps, search.rotations, search.leftover, search.boundary, search.roughness]
-    changes += (
-        [search.hidden_jumps, search.interactions, search.nothing]
-        if search.small
-        else [search.more_rows]
-    )
+    if search.small:
+        changes += [search.hidden_jumps, search.interactions, search.nothing]
+    else:
+        changes += [search.more_rows]
     for _ in range(MAX_CHANGES):
         # A change whose proposals have lost is not tried again; one that had none may be.
         for change in list(changes):

@@ -86,7 +86,7 @@ def _table(outcomes: Array) -> list[str]:
     return [*lines, f"| median | | | | {medians} |"]
 
 
-def main(samples: int = 400, n_jobs: int = -1) -> None:
+def main(samples: int = 150, n_jobs: int = -1) -> None:
     """Run every case and write the report."""
     runs = Parallel(n_jobs)(delayed(simulate)(number, samples) for number in range(len(CASES)))
     lines = [

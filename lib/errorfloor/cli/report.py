@@ -41,7 +41,9 @@ def _report_folder(options: Namespace, form: str) -> str:
     try:
         from errorfloor.cli.folder import analyse_folder
     except ImportError as error:
-        raise ValueError("A folder needs Dask: pip install 'errorfloor[dask]'.") from error
+        raise ValueError(
+            "A folder needs Dask: pip install 'dask[dataframe,distributed]'."
+        ) from error
     check_destination(options.output)
     return _render(lambda: analyse_folder(options, form), form)
 

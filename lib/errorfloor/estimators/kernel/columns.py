@@ -153,7 +153,8 @@ class Columns:
 def side_by_side(parts: list[Array], rows: int) -> Array:
     """Like `column_stack`, but each column is contiguous, as the work goes by columns."""
     nothing: Any = np.empty((0, rows), np.float32)  # leaves the precision to the parts
-    return np.vstack([nothing, *(part.T for part in parts)]).T
+    columns: Array = np.vstack([nothing, *(part.T for part in parts)])
+    return columns.T
 
 
 def row_products(first: Array, second: Array) -> Array:
@@ -163,4 +164,4 @@ def row_products(first: Array, second: Array) -> Array:
 
 def cosines(unit: Array, count: int) -> Array:
     """cos(k pi unit) for k = 1..count, along a new last axis."""
-    return chebvander(np.cos(np.pi * unit), count)[..., 1:]
+    return np.asarray(chebvander(np.cos(np.pi * unit), count), float)[..., 1:]

@@ -10,8 +10,8 @@ from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.kernel.boundaries import misplaced_variance
 from errorfloor.estimators.kernel.candidate import learnt_parameters
 from errorfloor.estimators.kernel.columns import Columns
-from errorfloor.estimators.kernel.learn import CHECKING_ROWS, learn_prior, relearn_densely
-from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
+from errorfloor.estimators.kernel.learn import CHECKING_ROWS, learn_prior, relearn_densely, widened
+from errorfloor.estimators.kernel.leftover import SPARSE_Z, Leftover, find_leftover
 from errorfloor.estimators.kernel.likelihood import tail_weight
 from errorfloor.estimators.kernel.passes import Pass
 from errorfloor.estimators.kernel.prior import Part, Patch, Prior
@@ -23,7 +23,7 @@ from errorfloor.parallel import one_blas_thread
 MIN_ROWS = 10
 SCALING_ROWS = 5_000
 HEDGE = 0.012  # share of the rows spent on each family of effects too weak to be learnt
-MAX_PATCHES = 3
+MAX_REPAIRS = 3
 MAX_PATCH_FEATURES = 256
 HAZY = 2.6  # z-scores that call for a denser prior, and for less smoothing
 DRIFTING = 2.0
@@ -149,16 +149,18 @@ def _learn_and_check(sample: Sample, n_jobs: int) -> tuple[Prior, Pass, float]:
         if rival.floor * (1 + extra) < result.floor:
             prior, result = dense, rival
     unexplained = 0.0
-    # Up to the checking rows, learning has already looked for patches.
-    while len(sample) > CHECKING_ROWS:
+    # Up to the checking rows, learning has already looked once, so only a clear sign counts.
+    alpha = 0.01 if len(sample) > CHECKING_ROWS else 0.001
+    for repairs_left in reversed(range(MAX_REPAIRS + 1)):
         leftover = find_leftover(sample, result.residuals, prior)
-        if not leftover.significant(0.01):
+        if not leftover.significant(alpha):
             break
-        patched = _patched(prior, leftover)
-        if patched is prior:
-            unexplained = 2 * leftover.variance
+        repaired = _repaired(prior, leftover)
+        rival = _run(sample, repaired, n_jobs) if repairs_left else result
+        if rival.floor > result.floor - leftover.variance / 4:
+            unexplained = 3 * leftover.variance
             break
-        prior, result = patched, _run(sample, patched, n_jobs)
+        prior, result = repaired, rival
     unexplained += 1.5 * misplaced_variance(prior, sample, result.residuals)
     # The features of the haze check are few, so they see only part of what is there.
     return (
@@ -202,11 +204,12 @@ def _hedged(prior: Prior, n: int, smoothing: float) -> Prior:
     return prior.at_least(weights)
 
 
-def _patched(prior: Prior, leftover: Leftover) -> Prior:
-    """`prior` with features for the grid on which structure was left, if there is room."""
+def _repaired(prior: Prior, leftover: Leftover) -> Prior:
+    """`prior` with features for the grid that shows structure, or with a kernel as fine as it."""
     members = tuple(j for j in leftover.columns if j in prior.columns.owner)
     size = min(2 * leftover.bins, int(MAX_PATCH_FEATURES ** (1 / max(len(members), 1))))
     patch = Patch(members, size)
-    if not members or size < 2 or patch in prior.patches or len(prior.patches) == MAX_PATCHES:
-        return prior
+    too_coarse = size < max(leftover.bins, 2) and leftover.z > SPARSE_Z
+    if not members or too_coarse or patch in prior.patches:
+        return widened(prior, leftover)
     return prior.with_patch(patch)

@@ -117,7 +117,7 @@ class Search:
         leftover = find_leftover(self.more, self.best.residuals, self.prior)
         if leftover.significant(0.5 if self.small else 0.02):
             self.few = self.more
-            yield self.refit(_widened(self.prior, leftover), free_steps=3)
+            yield self.refit(widened(self.prior, leftover), free_steps=3)
 
     def boundary(self) -> Iterator[Prior]:
         prior = self.prior
@@ -176,7 +176,7 @@ class Search:
         return bool(self.prior.amplitudes.any() and spent > level * len(self.more) ** 0.5)
 
 
-def _widened(prior: Prior, leftover: Leftover) -> Prior:
+def widened(prior: Prior, leftover: Leftover) -> Prior:
     """`prior`, able to resolve the grid on which structure was left."""
     share = max(leftover.variance / prior.noise, 0.05)
     usable = [column for column in leftover.columns if column in prior.columns.owner]

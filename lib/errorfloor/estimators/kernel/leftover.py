@@ -15,6 +15,9 @@ from errorfloor.estimators.sample import Sample
 MAX_ROWS = 10_000
 FINEST = 256  # bins a column; coarser grids merge them
 MAX_SUBSETS = 200  # of three columns; pairs may number five times as many
+# The finest grids have a row or two a cell. They are far from normal, so they have their own bar.
+SPARSE_Z = 3.5
+MAX_SPARSE = 50
 CELLS_AT_ONCE = 200_000
 
 
@@ -40,7 +43,12 @@ def find_leftover(sample: Sample, residuals: Array, prior: Prior) -> Leftover:
     ranks = np.array([np.searchsorted(np.sort(c), c) * FINEST // n for c in x.T], dtype=np.int32)
     best, grids = Leftover((), 1, 0.0, 0.0, -np.inf, 0), 0
     for subsets in _subsets(d, tuple(suspects)):
-        for bins in _resolutions(n, subsets.shape[1]):
+        usual = _resolutions(n, subsets.shape[1])
+        finest = int((n / 1.5) ** (1 / subsets.shape[1]))
+        sparse = [finest] * (
+            len(subsets) <= MAX_SPARSE and max(usual, default=2) < finest <= FINEST
+        )
+        for bins in usual + sparse:
             coarse = ranks * bins // FINEST
             for batch in np.array_split(subsets, -(-len(subsets) * n // CELLS_AT_ONCE)):
                 if not len(batch):
@@ -49,8 +57,8 @@ def find_leftover(sample: Sample, residuals: Array, prior: Prior) -> Leftover:
                 for axis in batch.T:
                     cells = cells * bins + coarse[axis]
                 variance, error, z = agreement(cells, bins ** batch.shape[1], residuals)
-                top, grids = int(np.argmax(z)), grids + len(batch)
-                if z[top] > best.z:
+                top, grids = int(np.argmax(z)), grids + len(batch) * (bins in usual)
+                if z[top] > best.z and (bins in usual or z[top] > SPARSE_Z):
                     found = variance[top], error[top], z[top]
                     best = Leftover(tuple(batch[top].tolist()), bins, *found, 0)
     return best._replace(grids=grids)

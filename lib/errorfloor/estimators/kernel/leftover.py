@@ -45,10 +45,8 @@ def find_leftover(sample: Sample, residuals: Array, prior: Prior) -> Leftover:
     for subsets in _subsets(d, tuple(suspects)):
         usual = _resolutions(n, subsets.shape[1])
         finest = int((n / 1.5) ** (1 / subsets.shape[1]))
-        sparse = [finest] * (
-            len(subsets) <= MAX_SPARSE and max(usual, default=2) < finest <= FINEST
-        )
-        for bins in usual + sparse:
+        finer = len(subsets) <= MAX_SPARSE and max(usual, default=2) < finest <= FINEST
+        for bins in [*usual, finest] if finer else usual:
             coarse = ranks * bins // FINEST
             for batch in np.array_split(subsets, -(-len(subsets) * n // CELLS_AT_ONCE)):
                 if not len(batch):

@@ -89,3 +89,9 @@ def test_lack_of_fit_agrees_with_the_pure_error_f_test():
     assert stats.spearmanr(ours, classical).statistic > 0.85
     assert sum(p < 0.05 for p in ours[:8]) <= stats.binom.ppf(0.999, 8, 0.05)
     assert max(ours[-8:]) < 0.001
+
+
+def test_a_function_of_the_kept_columns_adds_nothing():
+    # The mean is simplest in the dropped ratio, so its probes would pick up any misfit.
+    for seed in (500, 501):
+        assert fit(draw_subset("null_ratio", 12_000, seed)).subset_test([3]).pvalue > 0.2

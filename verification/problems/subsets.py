@@ -98,6 +98,10 @@ def further(name: str, rng: Generator, n: int) -> SubsetSample:
         case "null_ratio":  # the dropped column is a function of the kept ones
             z[:] = a / (0.3 + b)
             mean = np.sqrt(1 + 3 * z) + cos(3 * c)
+        case "null_noisy_index":  # nearly a function of the kept ones
+            index = np.hypot(a - 0.3, b * c)
+            z[:] = index + 0.01 * rng.standard_normal(n)
+            mean = 3 * exp(-2 * index) + b
         case "alt_oblique_wave":
             mean = mean + 0.4 * sin(14 * (z + a))
         case "alt_small_bump":
@@ -128,11 +132,11 @@ CORE = (
     "alt_corner", "alt_three_way", "alt_wide_group",
 )  # fmt: skip
 TUNING = (
-    "null_near_copy", "null_rare_flag", "null_clusters", "null_series",
+    "null_near_copy", "null_rare_flag", "null_clusters", "null_series", "null_ratio",
     "alt_oblique_wave", "alt_small_bump",
 )  # fmt: skip
 HELD_OUT = (
-    "null_counts", "null_heavy_tails", "null_real_design", "null_ratio",
+    "null_counts", "null_heavy_tails", "null_real_design", "null_noisy_index",
     "alt_threshold", "alt_skew_wave",
 )  # fmt: skip
 EFFECTS = {  # the true L*(I) - L*

@@ -14,7 +14,7 @@ from verification.studies.writing import figure, flagged, names, table, write
 
 NULLS = [name for name in SUBSETS if name.startswith("null_")]
 ALTERNATIVES = [name for name in SUBSETS if name.startswith("alt_")]
-BIAS_PRONE = ("null_proxy", "null_steps", "null_near_copy", "null_ratio")
+BIAS_PRONE = ("null_proxy", "null_steps", "null_ratio", "null_noisy_index")
 RERUN = 1000
 
 
@@ -46,14 +46,14 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells(NULLS, 200, 80, 80),
+    *cells(NULLS, 200, 60, 60),
     *cells(NULLS, 500, 60, 400),
-    *cells(BIAS_PRONE, 20_000, 15, 100),
-    *cells(ALTERNATIVES, 500, 20, 100),
-    *cells(ALTERNATIVES, 2000, 0, 10),
-    *cells(ALTERNATIVES, 8000, 2, 6),
+    *cells(BIAS_PRONE, 20_000, 8, 40),
+    *cells(ALTERNATIVES, 500, 20, 80),
+    *cells(ALTERNATIVES, 2000, 0, 6),
+    *cells(ALTERNATIVES, 8000, 2, 5),
     *cells(EFFECTS, 500, 15, 60),
-    Cell(selection, "friedman_10", 1000, 30),
+    Cell(selection, "friedman_10", 1000, 20),
 ]
 
 

@@ -11,6 +11,7 @@ from errorfloor.arrays import Array
 from errorfloor.estimators.kernel.columns import Columns, cosines, row_products, side_by_side
 from errorfloor.estimators.kernel.prior import SPECTRA
 from errorfloor.estimators.sample import Sample
+from errorfloor.inference.guesses import NEGLIGIBLE, Guesser
 
 # The share of the level that each kind of effect gets. Simple kinds are the likelier.
 SHARES = {
@@ -64,20 +65,17 @@ class Shaper:
     A probe that the kept columns predict would also pick up any misfit in those columns.
     """
 
-    def __init__(self, column: int, columns: Columns, own: Array, kept: Array) -> None:
-        self.is_factor = column in columns.levels
-        self.guess = _ridge(kept, own)
-        guessed = kept @ self.guess
+    def __init__(self, is_factor: bool, own: Array, guessed: Array) -> None:
+        self.is_factor = is_factor
         self.centre, spread = (own - guessed).mean(axis=0), (own - guessed).std(axis=0)
         # What is left of a function of the kept columns is rounding, not information.
-        self.scale = np.where(spread > 0.01 * own.std(axis=0), spread, np.inf)
+        self.scale = np.where(spread > NEGLIGIBLE * own.std(axis=0), spread, np.inf)
         self.ranks, self.guess_ranks = Ranks(own[:, 0]), Ranks(guessed[:, 0])
         self.guess_waves = int(24 * min(guessed[:, 0].var() / (own[:, 0].var() or 1.0), 1) ** 2)
         raw, basis = self._raw(own), self._basis(guessed)
         self.correction = np.linalg.lstsq(basis, raw, rcond=1e-6)[0]
 
-    def __call__(self, own: Array, kept: Array) -> Shapes:
-        guessed = kept @ self.guess
+    def __call__(self, own: Array, guessed: Array) -> Shapes:
         line = _compact((own - guessed - self.centre) / self.scale)
         if self.is_factor:
             return Shapes(line, line[:, :0], line[:, :0], line[:, :0])
@@ -109,25 +107,30 @@ class Probes:
         present = sorted(set(columns.owner.tolist()))
         self.kept = [j for j in present if j < len(kept)]
         self.dropped = [j for j in present if j >= len(kept)]
-        coordinates = columns.coordinates(sample.x[rows][:, self.order])
+        x = sample.x[rows][:, self.order]
+        coordinates = columns.coordinates(x)
+        dictionary = self._dictionary(coordinates)
+        given = Sample(sample.y[rows], x[:, : len(kept)], sample.is_factor[list(kept)])
+        own = {j: coordinates[:, columns.owner == j] for j in self.dropped}
+        self.guessers = {j: Guesser(own[j], dictionary, given) for j in self.dropped}
         self.shapers = {
-            j: Shaper(j, columns, *self._inputs(j, coordinates, self._dictionary(coordinates)))
-            for j in self.dropped + self.kept[: MAX_PER_KIND // 4]
+            j: Shaper(j in columns.levels, *inputs) for j, inputs in self._inputs(x).items()
         }
 
     def __call__(self, x: Array) -> list[Probe]:
-        coordinates = self.columns.coordinates(x[:, self.order])
-        dictionary = self._dictionary(coordinates)
-        shapes = {
-            j: shaper(*self._inputs(j, coordinates, dictionary))
-            for j, shaper in self.shapers.items()
-        }
+        inputs = self._inputs(x[:, self.order])
+        shapes = {j: shaper(*inputs[j]) for j, shaper in self.shapers.items()}
         return [probe for probe in self._multiply(shapes) if probe.values.shape[1]]
 
-    def _inputs(self, j: int, coordinates: Array, dictionary: Array) -> tuple[Array, Array]:
-        return coordinates[:, self.columns.owner == j], dictionary[
-            :, : None if j in self.dropped else 1
-        ]
+    def _inputs(self, x: Array) -> dict[int, tuple[Array, Array]]:
+        """The coordinates of each column, and what the kept columns predict of a dropped one."""
+        coordinates = self.columns.coordinates(x)
+        dictionary, inputs = self._dictionary(coordinates), {}
+        for j in self.dropped + self.kept[: MAX_PER_KIND // 4]:
+            own = coordinates[:, self.columns.owner == j]
+            guessed = self.guessers[j](dictionary, x) if j in self.guessers else np.zeros_like(own)
+            inputs[j] = own, guessed
+        return inputs
 
     def _dictionary(self, coordinates: Array) -> Array:
         """Functions of the kept columns, from which a dropped one is predicted."""
@@ -182,15 +185,3 @@ def _smooth(shapes: Shapes, count: int) -> Array:
 def _side(shapes: Shapes) -> Array:
     """Bounded, since the product of three lines is all tails."""
     return 1.4 * np.tanh(1.5 * shapes.line[:, :1])
-
-
-def _ridge(design: Array, targets: Array) -> Array:
-    """Ridge coefficients, with the penalty chosen by generalised cross-validation."""
-    spectrum, axes = np.linalg.eigh(design.T @ design)
-    spectrum, moments = spectrum.clip(0), axes.T @ (design.T @ targets)
-    penalties = len(design) * np.logspace(-8, 1, 19)[:, None]
-    shrink = spectrum / (spectrum + penalties)
-    explained = (2 - shrink) / (spectrum + penalties) @ np.sum(moments**2, axis=1)
-    freedom = np.clip(len(design) - 1.4 * shrink.sum(axis=1), 1e-6, None)
-    best = np.argmin((np.sum(targets**2) * (1 + 1e-9) - explained) / freedom**2)
-    return axes @ (moments / (spectrum + penalties[best])[:, None])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _progress_wanted = ContextVar("progress_wanted", default=False)
+_in_task = ContextVar("in_task", default=False)
 
 
 @contextmanager
@@ -44,10 +45,16 @@ def map_tasks(
     work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, label: str
 ) -> list[Outcome]:
     """Apply `work` to every item, in order. Keep each item short, so that Ctrl-C is prompt."""
+
+    def task(item: Item) -> Outcome:
+        _in_task.set(True)
+        return work(item)
+
     with one_blas_thread():
-        if len(items) == 1:
-            return [work(items[0])]
+        # Within a task, the other tasks already fill the cores.
+        if len(items) == 1 or _in_task.get():
+            return [work(item) for item in items]
         pool = Parallel(n_jobs=n_jobs, require="sharedmem", return_as="generator")
-        outcomes = pool(delayed(work)(item) for item in items)
+        outcomes = pool(delayed(copy_context().run)(task, item) for item in items)
         hidden = None if _progress_wanted.get() else True  # None: shown on a terminal only
         return list(tqdm(outcomes, label, len(items), leave=False, delay=1, disable=hidden))

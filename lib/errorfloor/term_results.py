@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.multitest import multipletests, multitest_alias
 
 from errorfloor.data.labels import Labels
 from errorfloor.inference.selection import select_terms
@@ -66,13 +66,11 @@ class TermTests:
 def tabulate_terms(
     tests: TermGaps, labels: Labels, variance: float, alpha: float, method: str
 ) -> TermTests:
-    try:  # before the tests are run, which takes a while
-        multipletests([0.5], method=method)
-    except ValueError as error:
+    if str(method).lower() not in multitest_alias:  # before the tests, which take a while
         raise ValueError(
             "method must be one that statsmodels' multipletests knows, such as 'holm' or "
             f"'fdr_bh', not {method!r}."
-        ) from error
+        )
     terms, variance = list(labels.terms), variance or float("inf")  # a constant loses no share
     table = pd.DataFrame(
         [

@@ -8,8 +8,7 @@ import numpy as np
 
 from errorfloor.arrays import Array, IntArray, centred
 from errorfloor.estimators.estimate import Estimate
-from errorfloor.estimators.kernel import KernelEstimate, fit_kernel, rows_needed
-from errorfloor.estimators.kernel.restrict import restrict
+from errorfloor.estimators.kernel import KernelEstimate, fit_kernel, narrow_kernel, rows_needed
 from errorfloor.estimators.sample import Sample
 from errorfloor.inference.parameters import Parameters, parameter_values
 
@@ -35,8 +34,7 @@ class Analysis:
         if found is None:
             fit = self.fit
             if isinstance(self.estimate, KernelEstimate):
-                prior = restrict(self.estimate.prior, key, self.sample.x.shape[1])
-                fit = partial(fit_kernel, n_jobs=self.n_jobs, prior=prior)
+                fit = partial(narrow_kernel, self.estimate, key)
             found = Analysis(self.sample.columns(key), fit, self.n_jobs)
             self._restrictions = {key: found}
         return found

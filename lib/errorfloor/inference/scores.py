@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from errorfloor.inference.probes import Probe
 
 DRAWS = 4000
 TAIL = 0.01  # below this the draws are too few, and the harmonic mean's own tail takes over
+SETTLED = 40.0  # below exp(-40), the harmonic mean is its own p-value and needs no draws
 MIN_ENERGY = 0.01  # of a probe's direction; with less left, misfit would outweigh noise
 FEW_ROWS = 40
 MAX_BUCKETS = 5000
@@ -33,11 +35,12 @@ class Scores:
     ) -> None:
         self.kinds = [probe.kind for probe in probes]
         self.ends = np.cumsum([0] + [probe.values.shape[1] for probe in probes])
-        self.rows, self.noise, self.total = len(y), float(residuals @ residuals), y @ weights
+        self.rows, self.noise = len(y), float(residuals @ residuals)
+        self.total = (y.astype(weights.dtype) @ weights).astype(float)
         self.grams = [(weights[:, s].T @ weights[:, s]).astype(float) for s in self.spans]
         squares = weights * weights
         self.fourth = np.einsum("ij,ij->j", squares, squares)
-        terms = weights * residuals[:, None].astype(weights.dtype)
+        terms = np.multiply(weights, residuals[:, None].astype(weights.dtype), out=squares)
         if cluster is None:
             self.spread = (terms.T @ terms).astype(float)
         else:  # a cluster may span several parts, so its terms are squared only at the end
@@ -96,19 +99,23 @@ def score_test(
         return log_weights - _log_chi2_tail(squares, sizes)
 
     observed = evidence(shrink @ scores.total / np.sqrt(inflation))
-    combined = logsumexp(observed)
+    combined, strongest = logsumexp(observed), kinds[int(np.argmax(observed))]
+    if combined > SETTLED:
+        return -float(combined), strongest
     correlation = whiten @ (whiten @ covariance).T
     root = np.linalg.cholesky(correlation + 1e-3 * np.eye(len(correlation))).astype(np.float32)
-    draws: Any = (
-        np.random.default_rng(0).standard_normal((DRAWS, len(root)), dtype=np.float32) @ root.T
-    )
-    null = np.log(np.exp(evidence(draws)).sum(axis=1))
+    null = np.log(np.exp(evidence(_normal_draws(len(root)) @ root.T)).sum(axis=1))
     edge = np.quantile(null, 1 - TAIL)
     if combined > edge:
         log_pvalue = min(np.log(TAIL) + edge - combined + _settling(edge, combined), np.log(TAIL))
     else:
         log_pvalue = np.log((1 + np.count_nonzero(null >= combined)) / (1 + DRAWS))
-    return float(log_pvalue), kinds[int(np.argmax(observed))]
+    return float(log_pvalue), strongest
+
+
+@lru_cache(maxsize=1)  # the terms of one table mostly need the same size
+def _normal_draws(size: int) -> Any:
+    return np.random.default_rng(0).standard_normal((DRAWS, size), dtype=np.float32)
 
 
 def _settling(edge: float, combined: float) -> float:

@@ -31,7 +31,7 @@ def subset_gap(analysis: Analysis, keep: Sequence[int] | IntArray) -> Gap:
     difference = Difference(
         reduced.floor - full.floor,
         *Difference.errors(reduced.error, full.error, analysis.sample.dependence),
-        # The reduced fit may have taken over the full fit's prior without repeating its checks.
+        # Roughness that the checks saw in either fit may have raised the reduced one.
         too_high=max(reduced.allowance, full.allowance) + full.optimism,
         too_low=full.allowance + reduced.optimism,
     )

@@ -1,5 +1,6 @@
 """The default estimator: undersmoothed kernel contrasts under a learnt prior."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from errorfloor.estimators.kernel.likelihood import tail_weight
 from errorfloor.estimators.kernel.passes import Pass
 from errorfloor.estimators.kernel.prior import Part, Patch, Prior
 from errorfloor.estimators.kernel.recipe import Recipe
+from errorfloor.estimators.kernel.restrict import restrict
 from errorfloor.estimators.ordering import shuffled_order
 from errorfloor.estimators.sample import Sample
 from errorfloor.parallel import one_blas_thread
@@ -104,10 +106,31 @@ def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) 
         if prior is None:
             prior, result, unexplained = _learn_and_check(shuffled, n_jobs)
         else:
-            result, unexplained = _run(shuffled, prior, n_jobs), 0.0
+            result, unexplained = _run(shuffled, prior, n_jobs, look_for_haze=False), 0.0
         result, drift = _follow_drift(result)
+    return _estimate(sample, result, prior, order, unit, (unexplained + drift) * unit**2)
 
-    effective_rows = _effective_rows(sample)
+
+def narrow_kernel(full: KernelEstimate, keep: Sequence[int], sample: Sample) -> KernelEstimate:
+    """Estimate L*(I) from `sample`, which holds the columns `keep` of the sample of `full`.
+
+    If the prior has no use for the other columns, its blocks, smoothing and checks still hold.
+    """
+    recipe = full.recipe
+    prior = restrict(full.prior, keep, recipe.sample.x.shape[1])
+    if prior is None:
+        return fit_kernel(sample, n_jobs=recipe.n_jobs)
+    recipe = replace(recipe, sample=recipe.sample.columns(keep), prior=_hedged(prior, sample))
+    result = Pass.run(recipe, look_for_haze=False)
+    narrow = _estimate(sample, result, prior, full.order, full.unit, 0.0)
+    return replace(narrow, allowance=min(max(narrow.allowance, full.allowance), narrow.floor))
+
+
+def _estimate(
+    sample: Sample, result: Pass, prior: Prior, order: IntArray, unit: float, seen_bias: float
+) -> KernelEstimate:
+    """Put a pass into the rows and units of `sample`, and allow for its bias in both directions."""
+    (n, d), effective_rows = sample.x.shape, _effective_rows(sample)
     # Each learnt parameter fits a little noise, the more so where the noise is uneven. Rows
     # that took no part in learning pay that back.
     learnt = learnt_parameters(prior) * tail_weight(result.residuals) / effective_rows
@@ -116,7 +139,7 @@ def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) 
     residuals[order] = result.residuals * unit * gain**0.5
     floor = float(np.mean(residuals**2))
     unseen = UNSEEN * (2 / effective_rows) ** 0.5 + UNSEEN_ROWS * np.log(max(d, 1)) / effective_rows
-    allowance = floor * (result.expected_bias + unseen) + (unexplained + drift) * unit**2
+    allowance = floor * (result.expected_bias + unseen) + seen_bias
     return KernelEstimate(
         floor=floor,
         residuals=residuals,
@@ -170,10 +193,14 @@ def _learn_and_check(sample: Sample, n_jobs: int) -> tuple[Prior, Pass, float]:
     )
 
 
-def _run(sample: Sample, prior: Prior, n_jobs: int) -> Pass:
-    # Bias weighs more against variance as the rows grow.
-    smoothing = float(np.clip(0.3 * (1000 / _effective_rows(sample)) ** 0.35, 0.08, 0.45))
-    return Pass.run(Recipe.cut(sample, _hedged(prior, len(sample), smoothing), smoothing, n_jobs))
+def _run(sample: Sample, prior: Prior, n_jobs: int, look_for_haze: bool = True) -> Pass:
+    recipe = Recipe.cut(sample, _hedged(prior, sample), _smoothing(sample), n_jobs)
+    return Pass.run(recipe, look_for_haze)
+
+
+def _smoothing(sample: Sample) -> float:
+    """Bias weighs more against variance as the rows grow."""
+    return float(np.clip(0.3 * (1000 / _effective_rows(sample)) ** 0.35, 0.08, 0.45))
 
 
 def _follow_drift(result: Pass) -> tuple[Pass, float]:
@@ -192,9 +219,9 @@ def _follow_drift(result: Pass) -> tuple[Pass, float]:
     return sharper, max(bias - drift / 2, 0.0)
 
 
-def _hedged(prior: Prior, n: int, smoothing: float) -> Prior:
+def _hedged(prior: Prior, sample: Sample) -> Prior:
     """Also cancel some of every bend and product, in case they were too weak to be learnt."""
-    columns = prior.columns
+    columns, n, smoothing = prior.columns, len(sample), _smoothing(sample)
     counts: dict[Part, int] = {
         ("bends", 0): len(columns.owner) + 4 * columns.numeric,
         ("products", 0): columns.pairs,

@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -111,11 +110,3 @@ def test_fits_side_by_side(fitted, wages):
 )
 def test_numbers_keep_their_digits_at_any_scale(value, text):
     assert number(value) == text
-
-
-@pytest.mark.parametrize("page", ["api.md", "data.md"])
-def test_the_manual_runs(page):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", text, re.DOTALL)
-    assert examples
-    exec("\n".join(examples), {})

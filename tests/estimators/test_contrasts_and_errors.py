@@ -68,8 +68,19 @@ def test_errors_of_floor_rsquared_and_second_moment_match_their_spread(method, n
     values, variances = np.swapaxes(outcomes, 0, 1)
     ratio = np.sqrt(variances.mean(axis=0)) / values.std(axis=0, ddof=1)
     if noise in ("clusters", "AR(1)"):
-        ratio = ratio[[0, 2]]  # with mates, the error of R^2 is documented as rough
+        ratio = ratio[:2]  # with mates, the error of R^2 is documented as rough
     # The 10% that is promised, and two Monte Carlo errors of a standard deviation.
     assert_allclose(ratio, 1, atol=0.1 + 2 / np.sqrt(2 * draws))
     if signal == "none":
         assert abs(values[:, 0].mean() - 1) < 4 * values[:, 0].std() / np.sqrt(draws)
+
+
+def test_the_error_allows_for_a_cell_size_that_wavers():
+    """Samples choose between five and six cells a side, whose biases differ by a standard error."""
+    rng, draws = np.random.default_rng(0), 600
+    fits = [fit_partition(draw("uneven", 3, "strong", rng), n_jobs=1) for _ in range(draws)]
+    variance = np.mean(
+        [f.error.influence @ f.error.influence + f.error.pair_variance for f in fits]
+    )
+    ratio = np.sqrt(variance) / np.std([fit.floor for fit in fits], ddof=1)
+    assert ratio == pytest.approx(1, abs=0.1 + 1 / np.sqrt(2 * draws))

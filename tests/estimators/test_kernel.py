@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.kernel import fit_kernel
+from errorfloor.estimators.kernel import fit_kernel, narrow_kernel
 from errorfloor.estimators.kernel.blocks import median_split
 from errorfloor.estimators.kernel.columns import Columns
 from errorfloor.estimators.kernel.leftover import find_leftover
@@ -205,3 +205,16 @@ def test_a_prior_carries_over_to_the_columns_it_uses():
     carried = signal_covariance(sample.columns(keep), restrict(prior, keep, 4))
     assert carried == pytest.approx(signal_covariance(sample, prior))
     assert restrict(prior, [0, 2, 3], 4) is None
+
+
+def test_dropping_unused_columns_keeps_the_prior_and_the_allowance():
+    rng = np.random.default_rng(0)
+    x, noise = rng.random((3000, 3)), rng.standard_normal(3000)
+    sample = Sample.numeric(3 * np.sin(5 * x[:, 2]) + noise, x)
+    full = fit_kernel(sample)
+    narrow = narrow_kernel(full, [2], sample.columns([2]))
+    assert narrow.recipe.stretches is full.recipe.stretches
+    assert narrow.allowance >= full.allowance
+    assert np.corrcoef(narrow.residuals, noise)[0, 1] > 0.97
+    blind = narrow_kernel(full, [0, 1], sample.columns([0, 1]))
+    assert blind.floor == pytest.approx(sample.y.var(), rel=(2 / 3000) ** 0.5)

@@ -1,14 +1,10 @@
-"""Do the standard errors of the two published estimators match their simulated spread?
+"""Do the standard errors of the two published estimators match their simulated spread?"""
 
-Run with ``python -m verification.studies.standard_errors [samples]``.
-"""
-
-import sys
 from collections.abc import Callable
 from itertools import product
-from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 from scipy.signal import lfilter
 
@@ -18,8 +14,10 @@ from errorfloor.estimators.estimate import Estimate
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
 from errorfloor.estimators.sample import Sample
+from errorfloor.inference.parameters import Parameters
+from verification.studies.writing import table, write
 
-REPORT = Path(__file__).parents[2] / "reports" / "standard_errors.md"
+SAMPLES = 600
 NOISES = ("Gaussian", "Laplace", "uneven")
 CASES = [
     *product(NOISES, (1, 3, 5), ("none", "strong")),
@@ -57,55 +55,44 @@ def draw(noise: str, dim: int, signal: str, rng: np.random.Generator, nobs: int 
 
 
 def estimates_and_variances(sample: Sample, fit: Estimate) -> Array:
-    """The floor, R^2 and S*, over their variances by the delta method."""
-    y, error = sample.y, fit.error
-    squares, variance = (y - y.mean()) ** 2, y.var()
-    terms = np.column_stack([error.influence, (squares - variance) / len(y), y**2 / len(y)])
-    covariance = sample.dependence.covariance(terms - terms.mean(axis=0))
-    covariance[0, 0] += error.pair_variance
-    slopes = np.array([[1, 0, 0], [-1 / variance, fit.floor / variance**2, 0], [-1, 0, 1]])
-    values = [fit.floor, 1 - fit.floor / variance, np.mean(y**2) - fit.floor]
-    return np.array([values, np.diag(slopes @ covariance @ slopes.T)])
+    """The floor, S* and R^2 (not cut off at 0), over the squares of their `bse`."""
+    parameters = Parameters.from_rows(fit.floor, fit.error, sample.y, sample.dependence)
+    values = *parameters.values[:2], 1 - fit.floor / parameters.variance
+    return np.array([values, parameters.covariance.diagonal()])
 
 
-def simulate(number: int, samples: int) -> Array:
+def simulate(number: int) -> Array:
     """Outcomes of one case, by method, sample, (estimate, variance) and parameter."""
-    rng = np.random.default_rng([2002, number])
-    drawn = [draw(*CASES[number], rng) for _ in range(samples)]
+    rng = np.random.default_rng([2015, number])
+    drawn = [draw(*CASES[number], rng) for _ in range(SAMPLES)]
     return np.array([[estimates_and_variances(s, f(s)) for s in drawn] for f in METHODS.values()])
 
 
-def _table(outcomes: Array) -> list[str]:
-    ratios = np.sqrt(outcomes[:, :, 1].mean(axis=1)) / outcomes[:, :, 0].std(axis=1, ddof=1)
-    lines = ["| Noise | d | Signal | Mean floor | Floor | R² | S* |", "|---" * 7 + "|"]
-    for case, floors, ratio in zip(CASES, outcomes[:, :, 0, 0], ratios, strict=True):
-        mean = f"{floors.mean():.3f} ± {floors.std() / np.sqrt(len(floors)):.3f}"
-        cells = [*map(str, case), mean, *(f"{r:.2f}" for r in ratio)]
-        lines.append(f"| {' | '.join(cells)} |")
-    medians = " | ".join(f"{r:.2f}" for r in np.median(ratios, axis=0))
-    return [*lines, f"| median | | | | {medians} |"]
+def ratios(outcomes: Array) -> pd.DataFrame:
+    estimates, variances = outcomes[:, :, 0], outcomes[:, :, 1]
+    frame = pd.DataFrame(
+        np.sqrt(variances.mean(axis=1)) / estimates.std(axis=1, ddof=1),
+        pd.MultiIndex.from_tuples(CASES, names=["noise", "d", "signal"]),
+        ["floor", "S*", "R²"],
+    )
+    frame.insert(0, "mean floor", estimates[..., 0].mean(axis=1))
+    return frame
 
 
-def main(samples: int = 150, n_jobs: int = -1) -> None:
-    """Run every case and write the report."""
-    runs = Parallel(n_jobs)(delayed(simulate)(number, samples) for number in range(len(CASES)))
-    lines = [
+def main() -> None:
+    runs = Parallel(-1)(delayed(simulate)(number) for number in range(len(CASES)))
+    by_method = zip(METHODS, np.swapaxes(runs, 0, 1), strict=True)
+    write(
+        "standard_errors",
         "# Standard errors of the published estimators",
-        "",
-        f"Made by `python -m verification.studies.standard_errors {samples}`.",
-        "",
-        "The last three columns are the root mean square of the standard error over the simulated",
-        f"standard deviation. Each case has {samples} samples, so a ratio has a Monte Carlo error",
-        f"of at least {(2 * samples) ** -0.5:.3f}. The true floor is 1, and the design is uniform",
-        "with 2000 rows. Uneven noise has a spread proportional to 0.2 + x₁. Clusters are 100",
-        "groups of 10 rows that share half their noise variance and nearly their features. AR(1)",
-        "noise has correlation 0.7, time as its first feature, and a gap of 12 steps. Its",
-        "strong signal is a fixed trend, which the errors of R² and S* treat as random.",
-    ]
-    for name, outcomes in zip(METHODS, np.swapaxes(runs, 0, 1), strict=True):
-        lines += ["", f"## {name}", "", *_table(outcomes)]
-    REPORT.write_text("\n".join(lines) + "\n", encoding="utf-8")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+        "Written by `python -m verification standard-errors`. The last three columns are the root "
+        f"mean square of `bse` over the simulated standard deviation. Each case has {SAMPLES} "
+        f"samples, so a ratio has a Monte Carlo error of at least {(2 * SAMPLES) ** -0.5:.3f}. "
+        "R² is taken before it is cut off at 0.",
+        "The true floor is 1, and the design is uniform with 2000 rows. Uneven noise has a spread "
+        "proportional to 0.2 + x₁. Clusters are 100 groups of 10 rows that share half their noise "
+        "variance and nearly their features. AR(1) noise has correlation 0.7, time as its first "
+        "feature, and a gap of 12 steps. Its strong signal is a fixed trend, which the errors of "
+        "R² and S* treat as random.",
+        *(f"## {name}\n\n{table(ratios(outcomes))}" for name, outcomes in by_method),
+    )

@@ -122,7 +122,9 @@ class _Grid:
         marks = rf"string_split(regexp_replace({joined}, '[^\n,;|\t]', '', 'g'), chr(10))"
         # Text of several lines is no sign of that, unless two lines split as rows do.
         two_rows = f"len({marks}[1]) = {width - 1} AND len({marks}[2]) = {width - 1}"
-        for place, _ in self.rows(f"{inside} AND contains({joined}, chr(10)) AND {two_rows}"):
+        # CASE spares ordinary rows the costly test; AND would not.
+        swallows = f"CASE WHEN contains({joined}, chr(10)) THEN {two_rows} END"
+        for place, _ in self.rows(f"{inside} AND {swallows}"):
             raise ValueError(
                 f"A cell in data row {self._number(inside, place):,} holds the rows below it. "
                 f"Look there for {OPEN_QUOTE}."

@@ -1,6 +1,6 @@
 """Györfi and Walk's (2015) estimate: fit cell means on one half, and apply them to the other."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Literal, get_args
@@ -8,19 +8,19 @@ from typing import Literal, get_args
 import numpy as np
 
 from errorfloor.arrays import Array, BoolArray, IntArray
+from errorfloor.estimators.cell_size import choose_cell_size
 from errorfloor.estimators.contrasts import membership
 from errorfloor.estimators.cubes import CellSums, Cubes, Ruler
 from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.halves import check_training_half, training_half
 from errorfloor.estimators.pairing import Pairing, SecondMoment, pair_in_cells, pair_with_nearest
-from errorfloor.estimators.partition_error import fitted_by_row, local_variances, partition_error
+from errorfloor.estimators.partition_error import fitted_by_row, partition_error
 from errorfloor.estimators.sample import Sample
 from errorfloor.parallel import map_tasks
 
 Form = Literal["split", "plugin", "resubstitution", "knn"]
 
 TASK_ROWS = 2**17
-CAUTION = 3  # standard errors by which finer cells must lower the estimate to be chosen
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class PartitionEstimate:
     _symmetric: bool
     _standardize: bool
     _n_jobs: int
+    _rival: tuple[Cubes, float] | None  # the second choice of cells, and its chance
 
     @cached_property
     def floor(self) -> float:
@@ -84,8 +85,13 @@ class PartitionEstimate:
 
     @cached_property
     def error(self) -> SamplingError:
-        """The sampling error, over the noise and the design."""
-        return partition_error(self._y, *self._form, self._sample.dependence)
+        """The sampling error, over the noise, the design and the choice of the cell size."""
+        error = partition_error(self._y, *self._form, self._sample.dependence)
+        if self._rival is None:
+            return error
+        cubes, chance = self._rival
+        jump = replace(self, _cells=cubes).floor - self.floor
+        return SamplingError(error.influence, error.pair_variance + chance * (1 - chance) * jump**2)
 
     @cached_property
     def theorem1_variance(self) -> float:
@@ -186,64 +192,20 @@ def fit_partition(
     train = training_half(sample) if train is None else np.array(train)
     check_training_half(train, sample)
     cells: Cubes | int
+    rival = None
     if estimate == "knn":
         cells = _neighbours(k, train, symmetric)
     else:
         ruler = Ruler.of(sample, standardize, n_jobs)
         if cell_size is None:
-            cell_size = choose_cell_size(sample, train, ruler)
+            choice = choose_cell_size(sample, train, ruler)
+            cell_size, rival = choice.size, (ruler.cubes(choice.rival), choice.doubt)
         cells = ruler.cubes(cell_size)
     fit = PartitionEstimate(
-        cell_size, train, sample, cells, estimate, symmetric, standardize, n_jobs
+        cell_size, train, sample, cells, estimate, symmetric, standardize, n_jobs, rival
     )
     _ = fit.floor  # so that any failure comes from the fit, not from reading an attribute
     return fit
-
-
-def choose_cell_size(sample: Sample, train: BoolArray, ruler: Ruler) -> float:
-    """The size with the least estimate of L*, after a charge for the estimate's own noise.
-
-    Coarse cells and empty cells both bias the estimate upwards, so a lower one is a better one.
-    """
-    y = sample.y - sample.y.mean()
-    widest = (ruler.width or 1.0) * (1 + 1e-6)
-    best, least = widest, np.inf
-    for per_axis in np.unique(np.rint(2 ** np.arange(0, np.log2(len(y)) + 1, 1 / 3))):
-        cell, cells = ruler.cubes(widest / per_axis).locate(sample.x)
-        bins, pairing = pair_in_cells(cell, train, sample.dependence)
-        paired = pairing.partners[bins] > 0
-        risk = _cautious_estimate(y, cell, bins, pairing)
-        if risk < least * (1 - 1e-9):
-            best, least = widest / per_axis, risk
-        # Finer cells only leave more rows without partners.
-        if np.sum(y[~paired] ** 2) / len(y) >= least or cells.shape[1] > len(y) / 2:
-            break
-        if _separates_all_values(sample.x, cell, cells.shape[1]):
-            break
-    return float(best)
-
-
-def _cautious_estimate(y: Array, cell: IntArray, bins: IntArray, pairing: Pairing) -> float:
-    """The estimate without the noise of unequal halves, plus a charge for both kinds of noise."""
-    partners, fitted = pairing.partners[bins], fitted_by_row(y, bins, pairing)
-    estimate = float(np.mean(local_variances(y, bins, pairing)))
-    rows = np.bincount(cell, partners > 0)
-    shared = np.count_nonzero(rows)
-    if shared == 0:
-        return estimate
-    # The halves' means differ by more than the noise of single rows explains if mates share cells.
-    own_sums = np.bincount(2 * cell + pairing.training[bins], y - fitted, 2 * len(rows))
-    noise = max(estimate, float(np.sum(own_sums**2 / np.maximum(rows, 1).repeat(2))) / shared / 2)
-    mean_squares = np.sum(np.bincount(cell, y * fitted) / np.maximum(rows, 1))
-    products, imbalance = 2 * noise * np.sqrt(shared), 2 * np.sqrt(noise * max(mean_squares, 0))
-    return estimate + (CAUTION * products + imbalance) / len(y)
-
-
-def _separates_all_values(x: Array, cell: IntArray, cells: int) -> bool:
-    """Whether each cell holds just one value of x, so that none can be split."""
-    example = np.empty(cells, dtype=np.intp)
-    example[cell] = np.arange(len(cell))
-    return all(np.array_equal(column, column[example][cell]) for column in x.T)
 
 
 def _neighbours(k: int | None, train: BoolArray, symmetric: bool) -> int:

@@ -45,7 +45,8 @@ def _score(stretch: Stretch, features: Array, residuals: Array) -> Haze:
     weights = stretch.apply_squared(features)
     terms = stretch.sample.dependence.totals(weights * residuals[:, None].astype(weights.dtype))
     covariance, own = (terms.T @ terms).astype(float), np.sum(terms**2, axis=1, dtype=float)
-    excess = np.sum((stretch.sample.y.astype(weights.dtype) @ weights) ** 2, dtype=float) - own.sum()
+    scores = stretch.sample.y.astype(weights.dtype) @ weights
+    excess = np.sum(scores**2, dtype=float) - own.sum()
     spread = np.sum(covariance**2) - own @ own
     if spread <= 1e-6 * own @ own:
         return Haze(0.0, 0.0)

@@ -50,7 +50,8 @@ class _PieceFit(NamedTuple):
 
 def _fit_piece(piece: Sample, quota: int, prior: Prior, scale: Scale) -> _PieceFit:
     fit = fit_kernel(piece, prior=prior, n_jobs=1)
-    sums, sampled = scale.sums(fit.residuals, piece.y), fit.residuals[:quota].copy()
+    sums = scale.sums(np.sqrt(fit.weights) * fit.residuals, piece.y)
+    sampled = fit.residuals[:quota].copy()
     return _PieceFit(sums, fit.error.pair_variance, fit.allowance, fit.optimism, sampled)
 
 

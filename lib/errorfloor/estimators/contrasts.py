@@ -19,7 +19,9 @@ from errorfloor.estimators.estimate import SamplingError
 MAX_ENTRIES = 200_000_000
 
 
-def sampling_error(residuals: Array, overlap: float, dependence: Dependence) -> SamplingError:
+def sampling_error(
+    residuals: Array, overlap: float, dependence: Dependence, weights: Array | float = 1.0
+) -> SamplingError:
     """The error of a mean of squared pseudo-residuals, each dominated by its own row's noise.
 
     Parameters
@@ -29,13 +31,16 @@ def sampling_error(residuals: Array, overlap: float, dependence: Dependence) -> 
     overlap : float
         The sum of all squared correlations between contrasts, over the sum among mates.
     dependence : Dependence
+    weights : ndarray, optional
+        Of the squares in the mean.
 
     Returns
     -------
     SamplingError
     """
-    squares = residuals**2
-    influence = np.nan_to_num(squares - np.nanmean(squares)) / np.sum(~np.isnan(squares))
+    squares = weights * residuals**2
+    centred = squares - weights * np.nanmean(squares) / np.mean(weights)
+    influence = np.nan_to_num(centred) / np.sum(~np.isnan(squares))
     return SamplingError(influence, max(overlap - 1, 0) * float(dependence.covariance(influence)))
 
 

@@ -34,6 +34,7 @@ SHARPENING = 8.0
 # of noise for each e-fold of the columns among which it can hide.
 UNSEEN = 0.35
 UNSEEN_ROWS = 6.0
+BALANCING_DOUBT = 0.5  # of what the weights change, since they rest on a linear model of the noise
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class KernelEstimate:
 
     Attributes
     ----------
+    weights : ndarray
+        The floor is the mean of these times the squared `residuals`.
     allowance, optimism : float
         How far smoothing may have raised the estimate, and learning from y lowered it.
     prior : Prior
@@ -52,6 +55,7 @@ class KernelEstimate:
 
     floor: float
     residuals: Array
+    weights: Array
     error: SamplingError
     allowance: float
     optimism: float
@@ -135,17 +139,19 @@ def _estimate(
     # that took no part in learning pay that back.
     learnt = learnt_parameters(prior) * tail_weight(result.residuals) / effective_rows
     gain = 1 + 0.5 * min(learnt, 1) * min(CHECKING_ROWS / 2 / n, 1)
-    residuals = np.empty(n)
-    residuals[order] = result.residuals * unit * gain**0.5
-    floor = float(np.mean(residuals**2))
+    residuals, weights = np.empty((2, n))
+    residuals[order], weights[order] = result.residuals * unit * gain**0.5, result.weights
+    floor = float(np.mean(weights * residuals**2))
+    imbalance = BALANCING_DOUBT * abs(floor - float(np.mean(residuals**2)))
     unseen = UNSEEN * (2 / effective_rows) ** 0.5 + UNSEEN_ROWS * np.log(max(d, 1)) / effective_rows
-    allowance = floor * (result.expected_bias + unseen) + seen_bias
+    allowance = floor * (result.expected_bias + unseen) + seen_bias + imbalance
     return KernelEstimate(
         floor=floor,
         residuals=residuals,
-        error=sampling_error(residuals, result.overlap + 2 * learnt, sample.dependence),
+        weights=weights,
+        error=sampling_error(residuals, result.overlap + 2 * learnt, sample.dependence, weights),
         allowance=float(np.clip(allowance, 0, floor)),
-        optimism=1.5 * floor * learnt,
+        optimism=1.5 * floor * learnt + imbalance,
         prior=prior,
         recipe=result.recipe,
         order=order,

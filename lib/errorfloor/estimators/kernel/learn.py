@@ -10,7 +10,6 @@ from operator import attrgetter
 
 import numpy as np
 
-from errorfloor.arrays import Array
 from errorfloor.estimators.kernel.blocks import median_split
 from errorfloor.estimators.kernel.boundaries import find_boundary
 from errorfloor.estimators.kernel.candidate import Candidate
@@ -19,6 +18,7 @@ from errorfloor.estimators.kernel.jumps import find_jumps
 from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
 from errorfloor.estimators.kernel.likelihood import maximise
 from errorfloor.estimators.kernel.matern import KINKED, ROUGH, SMOOTH
+from errorfloor.estimators.kernel.oblique import aim, along_the_trend, one_more_axis, rotations
 from errorfloor.estimators.kernel.prior import Part, Prior, starting_noise
 from errorfloor.estimators.kernel.relocate import relocate_jumps
 from errorfloor.estimators.sample import Sample
@@ -27,14 +27,14 @@ LEARNING_ROWS = 320
 CHECKING_ROWS = 1000
 DENSE_ROWS = 2400
 BOUNDARY_ROWS = 6000
-MAX_RANK = 3
 MAX_CHANGES = 6
 
 
 def learn_prior(sample: Sample, columns: Columns) -> Prior:
     """The prior for `sample`, whose rows are in random order and whose y is standardised."""
     search = Search(sample, columns)
-    changes = [search.jumps, search.rotations, search.leftover, search.boundary, search.roughness]
+    changes = [search.jumps, search.rotations, search.index, search.another_axis]
+    changes += [search.leftover, search.boundary, search.roughness]
     if search.small:
         changes += [search.hidden_jumps, search.interactions, search.nothing]
     else:
@@ -49,6 +49,8 @@ def learn_prior(sample: Sample, columns: Columns) -> Prior:
                 changes.remove(change)
         else:
             break
+    if len(sample) > CHECKING_ROWS and search.prior.directions is not None:
+        search.best = Candidate(aim(search.prior, sample), search.more)
     if len(sample) >= 2 * CHECKING_ROWS:
         search.finer_boundary(sample)
     if len(sample) <= CHECKING_ROWS or not search.prior.active_jumps:
@@ -108,10 +110,18 @@ class Search:
                 yield self.refit(richer.at_least(self.prior.weights), free_steps=3)
 
     def rotations(self) -> Iterator[Prior]:
-        for start in _rotations(self.prior, self.best.block.gradients(self.prior)):
+        for start in rotations(self.prior, self.best.block.gradients(self.prior)):
             rotated = self.refit(start)
             if self.small or Candidate(rotated, self.few).beats(Candidate(self.prior, self.few)):
-                yield rotated
+                yield aim(rotated, self.more)
+
+    def index(self) -> Iterator[Prior]:
+        for start in along_the_trend(self.prior, self.best.block, self.best.residuals):
+            yield aim(start, self.more)
+
+    def another_axis(self) -> Iterator[Prior]:
+        for start in one_more_axis(self.prior, self.best.block):
+            yield aim(start, self.more)
 
     def leftover(self) -> Iterator[Prior]:
         leftover = find_leftover(self.more, self.best.residuals, self.prior)
@@ -203,24 +213,3 @@ def _everything(sample: Sample, columns: Columns) -> Prior:
     shared = starting_noise(sample.dependence)
     total = 1 + sum(shared.values())
     return Prior(columns, {p: w * total ** (p[0] != "scale") for p, w in weights.items()} | shared)
-
-
-def _rotations(prior: Prior, gradients: Array) -> Iterator[Prior]:
-    """Swap the metric for the few axes along which the fitted gradient varies most."""
-    involved = np.any(gradients, axis=0)
-    current = involved.sum() if prior.directions is None else prior.directions.shape[1]
-    if current < 2:
-        return
-    spectrum, axes = np.linalg.eigh(gradients.T @ gradients)
-    spectrum, axes = spectrum[::-1].clip(1e-300), axes[:, ::-1] * involved[:, None]
-    if involved.mean() >= 0.6:  # the few columns left out may be the index's weakest
-        axes[~involved] = 1e-3
-    explained = np.cumsum(spectrum) / spectrum.sum()
-    upright = [("scale", j) for j in prior.columns.warps]
-    weights = {part: weight for part, weight in prior.weights.items() if part not in upright}
-    for rank in sorted({int(np.searchsorted(explained, share)) + 1 for share in (0.7, 0.93)}):
-        if rank < min(MAX_RANK + 1, current) and rank * involved.sum() < len(gradients) / 10:
-            length = max(np.sqrt(np.trace(prior.stretch)), 2)
-            directions = axes[:, :rank] * length * np.sqrt(spectrum[:rank] / spectrum[0])
-            rotated = replace(prior, weights=weights, directions=directions)
-            yield rotated.at_least({("matern", KINKED): 0.3, ("matern", SMOOTH): 1.0})

@@ -110,6 +110,13 @@ class Block:
         rate *= self.inverse
         return pulls, 2 * (rate.sum(axis=1) @ (a * b) - np.sum(a * _times(rate, b), axis=0))
 
+    def metric_gradient(self, prior: Prior) -> Array:
+        """The gradient of the log likelihood in the metric of the numeric coordinates."""
+        u = self.coordinates[:, : prior.columns.numeric]
+        pairs = np.outer(self.alpha, self.alpha / prior.noise) - self.inverse
+        pairs *= slope(prior.amplitudes, self.distance, self.decay)
+        return (u.T * pairs.sum(axis=1)) @ u - u.T @ pairs @ u
+
     def roughness(self, prior: Prior) -> float:
         """The z-score for adding a Matern part of smoothness 1/2."""
         pull, trace = self._along(self.decay)
@@ -123,6 +130,7 @@ class Block:
         u = self.coordinates[:, : prior.columns.numeric]
         if not prior.amplitudes.any():
             hessian = prior.weights.get(("products", 0), 0.0) * (u.T * self.alpha) @ u
+            np.fill_diagonal(hessian, 0)  # the products hold no squares
             return prior.weights.get(("lines", 0), 0.0) * self.alpha @ u + u @ hessian
         rate, alpha = slope(prior.amplitudes, self.distance, self.decay), self.alpha[:, None]
         return 2 * (u * _times(rate, alpha) - _times(rate, u * alpha)) @ prior.stretch
@@ -153,7 +161,7 @@ def maximise(
     for count in range(steps):
         if not fit.prior.weights:
             break
-        score, information, activity = _score(fit.prior, blocks)
+        score, information, activity = gradient(fit.prior, blocks)
         tolls = np.zeros(len(score))
         charge = toll * min(tail_weight(np.concatenate([block.alpha for block in blocks])), 3)
         if count >= free_steps:
@@ -197,7 +205,7 @@ def _tolls(prior: Prior) -> Array:
     return tolls
 
 
-def _score(prior: Prior, blocks: Sequence[Block]) -> tuple[Array, Array, Array]:
+def gradient(prior: Prior, blocks: Sequence[Block]) -> tuple[Array, Array, Array]:
     """The gradient, the information with the noise profiled out, and each part's activity."""
     fitted = spent = information = np.zeros(())
     for block in blocks:

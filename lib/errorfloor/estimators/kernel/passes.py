@@ -15,10 +15,11 @@ CHECKED_STRETCHES = 2
 
 @dataclass(frozen=True)
 class Pass:
-    """The contrasts of y, and averages of their stretches' `overlap` and `expected_bias`."""
+    """The contrasts of y with their `weights`, and averages of what their stretches measure."""
 
     recipe: Recipe
     residuals: Array
+    weights: Array
     overlap: float
     expected_bias: float
     haze: Haze
@@ -27,16 +28,17 @@ class Pass:
     def run(cls, recipe: Recipe, look_for_haze: bool = True) -> "Pass":
         checked = {blocks[0][0] for blocks in recipe.thinned(CHECKED_STRETCHES).stretches}
 
-        def measure(stretch: Stretch) -> tuple[Array, float, float, Haze | None]:
+        def measure(stretch: Stretch) -> tuple[Array, Array, float, float, Haze | None]:
             residuals = stretch.apply(stretch.sample.y)
             wanted = look_for_haze and stretch.rows[0] in checked
             haze = find_haze(stretch, residuals) if wanted else None
-            return residuals, stretch.overlap(), stretch.expected_bias, haze
+            return residuals, stretch.weights(), stretch.overlap(), stretch.expected_bias, haze
 
-        parts, overlaps, biases, hazes = zip(*recipe.map(measure), strict=True)
+        parts, weights, overlaps, biases, hazes = zip(*recipe.map(measure), strict=True)
         found = np.array([haze for haze in hazes if haze is not None] or [(0.0, 0.0)])
         haze = Haze(found[:, 0].mean() * len(found) ** 0.5, found[:, 1].mean())
-        return cls(recipe, recipe.gather(list(parts)), np.mean(overlaps), np.mean(biases), haze)
+        by_row = recipe.gather(parts), recipe.gather(weights)
+        return cls(recipe, *by_row, np.mean(overlaps), np.mean(biases), haze)
 
     @cached_property
     def floor(self) -> float:

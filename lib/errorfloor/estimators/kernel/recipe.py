@@ -1,6 +1,6 @@
 """The contrast matrix of a whole sample, built and used one stretch at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -51,7 +51,7 @@ class Recipe:
 
         return map_tasks(build, self.stretches, self.n_jobs, "contrasts")
 
-    def gather(self, parts: list[Array]) -> Array:
+    def gather(self, parts: Sequence[Array]) -> Array:
         """Put the stretches' values into the order of the sample; rows left out get NaN."""
         stacked = np.concatenate(parts)
         gathered = np.full((len(self.sample), *stacked.shape[1:]), np.nan)

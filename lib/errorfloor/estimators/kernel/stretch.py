@@ -9,6 +9,7 @@ from scipy.linalg import solve_triangular
 
 from errorfloor.arrays import Array, IntArray
 from errorfloor.estimators.dependence import Dependence
+from errorfloor.estimators.kernel.balance import Shares, balance
 from errorfloor.estimators.kernel.linalg import invert, invert_stack, precision
 from errorfloor.estimators.kernel.prior import Prior
 from errorfloor.estimators.sample import Sample
@@ -61,8 +62,8 @@ class Stretch:
         self.ridge = np.linalg.inv(self.gram + np.diag(self.penalty))
         hat = self.ridge @ self.gram
         spent = float(2 * np.trace(hat) - np.sum(hat * hat.T))
-        lost = spent * self._cost_of_a_feature() if spent else 0.0
-        self.gain = float(max(1 - lost / len(self.rows), 0.2) ** -0.5)
+        self.cost = self._cost_of_a_feature() if spent else 1.0
+        self.gain = float(max(1 - spent * self.cost / len(self.rows), 0.2) ** -0.5)
 
     def apply(self, values: Array) -> Array:
         """A @ values."""
@@ -78,6 +79,12 @@ class Stretch:
             contrasts *= self.gain**2
         return self._each(contrasts, transposed=True)
 
+    def weights(self) -> Array:
+        """Weights for the squared contrasts, which even out how much each row's noise counts."""
+        shares = [Shares.of(stack * self._with_noise(stack, span)) for span, stack in self.stacks]
+        lost = np.einsum("ij,ij->i", self._twice_cancelled, self._twice_cancelled)
+        return balance(Shares(*np.hstack(shares, dtype=float)), (1 - lost).clip(1e-6) ** self.cost)
+
     def overlap(self) -> float:
         """All squared correlations between contrasts, over those between mates."""
         total = among_mates = 0.0
@@ -91,14 +98,12 @@ class Stretch:
 
     def _contrasts(self, kernels: Array, span: slice, smoothing: float) -> tuple[Array, Array]:
         """The contrasts of a stack of blocks, and the bias of each under the prior."""
-        size = kernels.shape[-1]
         if self.sample.dependence.independent:
             np.einsum("kii->ki", kernels)[:] += smoothing
             rows = invert_stack(kernels)
             variances, errors = np.einsum("kij,kij->ki", rows, rows), np.einsum("kii->ki", rows)
         else:
-            starts = range(span.start, span.stop, size)
-            mates = [self._dependence(slice(start, start + size)) for start in starts]
+            mates = self._mates(span, kernels.shape[-1])
             noise = np.stack([self.prior.noise_correlation(each) for each in mates])
             covariance = kernels / self.prior.total_noise + smoothing * noise
             rows = np.stack([*map(_leave_mates_out, covariance, mates)])
@@ -139,6 +144,16 @@ class Stretch:
         if self.sample.dependence.independent:
             return first @ second.T
         return first @ self.prior.noise_correlation(self._dependence(span)) @ second.T
+
+    def _with_noise(self, stack: Array, span: slice) -> Array:
+        """The covariance of each contrast in a stack with each row's noise."""
+        if self.sample.dependence.independent:
+            return stack
+        mates = self._mates(span, stack.shape[-1])
+        return stack @ np.stack([*map(self.prior.noise_correlation, mates)])
+
+    def _mates(self, span: slice, size: int) -> list[Dependence]:
+        return [self._dependence(slice(at, at + size)) for at in range(span.start, span.stop, size)]
 
     def _dependence(self, span: slice) -> Dependence:
         return self.sample.dependence.rows(np.arange(span.start, span.stop))

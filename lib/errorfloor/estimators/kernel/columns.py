@@ -1,6 +1,6 @@
 """Put columns on a common scale, and build the explicit features of the mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import comb
 from typing import Any
@@ -92,6 +92,22 @@ class Columns:
         mean, deviation = np.reshape(moments, (-1, 2)).T
         return cls(warps, levels, waves, low, high, mean, deviation)
 
+    def straightened(self, x: Array) -> "Columns":
+        """Without the warps that even out skew, and with the ranges of `x`."""
+        warps = {
+            j: warp if np.isinf(warp.knee) else Warp(mean, np.inf, 0.0, 2 * deviation)
+            for (j, warp), mean, deviation in zip(
+                self.warps.items(), self.mean, self.deviation, strict=True
+            )
+        }
+        scaled = np.column_stack([warp(x[:, j]) for j, warp in warps.items()])
+        low, high = np.minimum(scaled.min(axis=0), -0.1), np.maximum(scaled.max(axis=0), 0.1)
+        return replace(self, warps=warps, low=low, high=high)
+
+    @cached_property
+    def warped(self) -> BoolArray:
+        return np.isfinite([warp.knee for warp in self.warps.values()])
+
     @cached_property
     def owner(self) -> IntArray:
         """The column behind each coordinate: numeric ones first, then the levels of factors."""
@@ -115,8 +131,7 @@ class Columns:
 
     @cached_property
     def _bent(self) -> BoolArray:
-        warped = np.isfinite([warp.knee for warp in self.warps.values()])
-        return warped | (self.low < -TAIL) | (self.high > TAIL)
+        return self.warped | (self.low < -TAIL) | (self.high > TAIL)
 
     @property
     def pairs(self) -> int:

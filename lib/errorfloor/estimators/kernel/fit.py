@@ -11,7 +11,14 @@ from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.kernel.boundaries import misplaced_variance
 from errorfloor.estimators.kernel.candidate import learnt_parameters
 from errorfloor.estimators.kernel.columns import Columns
-from errorfloor.estimators.kernel.learn import CHECKING_ROWS, learn_prior, relearn_densely, widened
+from errorfloor.estimators.kernel.jumps import SURE
+from errorfloor.estimators.kernel.learn import (
+    CHECKING_ROWS,
+    DENSE_ROWS,
+    learn_prior,
+    relearn_densely,
+    widened,
+)
 from errorfloor.estimators.kernel.leftover import SPARSE_Z, Leftover, find_leftover
 from errorfloor.estimators.kernel.likelihood import tail_weight
 from errorfloor.estimators.kernel.passes import Pass
@@ -144,6 +151,7 @@ def _estimate(
     floor = float(np.mean(weights * residuals**2))
     imbalance = BALANCING_DOUBT * abs(floor - float(np.mean(residuals**2)))
     unseen = UNSEEN * (2 / effective_rows) ** 0.5 + UNSEEN_ROWS * np.log(max(d, 1)) / effective_rows
+    unseen += _missed_steps(prior, effective_rows)
     allowance = floor * (result.expected_bias + unseen) + seen_bias + imbalance
     return KernelEstimate(
         floor=floor,
@@ -157,6 +165,11 @@ def _estimate(
         order=order,
         unit=unit,
     )
+
+
+def _missed_steps(prior: Prior, rows: float) -> float:
+    """Where several steps were found, about as many may lie just below the search's bar."""
+    return max(len(prior.active_jumps) - 2, 0) * SURE / 2 / min(rows, 2 * DENSE_ROWS)
 
 
 def _effective_rows(sample: Sample) -> float:

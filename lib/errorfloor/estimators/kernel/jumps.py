@@ -7,8 +7,8 @@ from errorfloor.estimators.kernel.likelihood import Block
 from errorfloor.estimators.kernel.prior import Jump, Prior
 
 SURE = 18.0  # a score that the search seldom reaches in noise
-MAX_JUMPS = 16
-MAX_SIDES = 3
+MAX_JUMPS = 24
+MAX_SIDES = 5
 MIN_ROWS = 4
 SHORTLIST = 60
 
@@ -45,7 +45,7 @@ def find_jumps(prior: Prior, block: Block, bar: float) -> Prior:
 
 
 def _candidates(prior: Prior, coordinates: Array, order: IntArray, alpha: Array) -> list[Jump]:
-    """Within each box near a known jump, the cuts at which the running sum of alpha peaks."""
+    """Each box near a known jump: whole, sloping, or cut where the running sum of alpha peaks."""
     known = [jump for jump in prior.active_jumps.values() if isinstance(jump, Jump)]
     boxes = {(): None} | {
         sides: None
@@ -60,11 +60,12 @@ def _candidates(prior: Prior, coordinates: Array, order: IntArray, alpha: Array)
         boxes |= {((int(position), low, False),): None, ((int(position), high, True),): None}
     values = np.take_along_axis(coordinates[:, : order.shape[1]], order, axis=0)
     ranked: list[tuple[float, Jump]] = []
+    uncut: list[Jump] = []
     for sides in boxes:
         inside = Jump(sides)(coordinates)
         if sides:
             slopes = np.abs((inside * alpha) @ coordinates[:, : order.shape[1]])
-            ranked.append((np.inf, Jump(sides, int(np.argmax(slopes)))))
+            uncut += [Jump(sides), Jump(sides, int(np.argmax(slopes)))]
         if len(sides) == MAX_SIDES:
             continue
         below = np.cumsum(inside[order], axis=0)[:-1]
@@ -80,4 +81,4 @@ def _candidates(prior: Prior, coordinates: Array, order: IntArray, alpha: Array)
                 if allowed[row, position]:
                     cut = position, float(values[row : row + 2, position].mean()), above
                     ranked.append((height[row, position], Jump((*sides, cut))))
-    return [jump for _, jump in sorted(ranked, key=lambda pair: -pair[0])[:SHORTLIST]]
+    return uncut + [jump for _, jump in sorted(ranked, key=lambda pair: -pair[0])[:SHORTLIST]]

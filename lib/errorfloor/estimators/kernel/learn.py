@@ -14,11 +14,17 @@ from errorfloor.estimators.kernel.blocks import median_split
 from errorfloor.estimators.kernel.boundaries import find_boundary
 from errorfloor.estimators.kernel.candidate import Candidate
 from errorfloor.estimators.kernel.columns import Columns
-from errorfloor.estimators.kernel.jumps import find_jumps
+from errorfloor.estimators.kernel.jumps import SURE, find_jumps
 from errorfloor.estimators.kernel.leftover import Leftover, find_leftover
 from errorfloor.estimators.kernel.likelihood import maximise
 from errorfloor.estimators.kernel.matern import KINKED, ROUGH, SMOOTH
-from errorfloor.estimators.kernel.oblique import aim, along_the_trend, one_more_axis, rotations
+from errorfloor.estimators.kernel.oblique import (
+    aim,
+    along_the_trend,
+    one_more_axis,
+    rotations,
+    vary_along,
+)
 from errorfloor.estimators.kernel.prior import Part, Prior, starting_noise
 from errorfloor.estimators.kernel.relocate import relocate_jumps
 from errorfloor.estimators.sample import Sample
@@ -33,7 +39,7 @@ MAX_CHANGES = 6
 def learn_prior(sample: Sample, columns: Columns) -> Prior:
     """The prior for `sample`, whose rows are in random order and whose y is standardised."""
     search = Search(sample, columns)
-    changes = [search.jumps, search.rotations, search.index, search.another_axis]
+    changes = [search.jumps, search.rotations, search.index, search.raw_index, search.another_axis]
     changes += [search.leftover, search.boundary, search.roughness]
     if search.small:
         changes += [search.hidden_jumps, search.interactions, search.nothing]
@@ -55,7 +61,20 @@ def learn_prior(sample: Sample, columns: Columns) -> Prior:
         search.finer_boundary(sample)
     if len(sample) <= CHECKING_ROWS or not search.prior.active_jumps:
         return search.prior
-    return relocate_jumps(search.best, sample)
+    return _with_smaller_jumps(relocate_jumps(search.best, sample), sample)
+
+
+def _with_smaller_jumps(prior: Prior, sample: Sample) -> Prior:
+    """Where there are steps, further rows may show ones that the first rows could not."""
+    for start in range(0, min(len(sample) - CHECKING_ROWS, 3 * DENSE_ROWS), DENSE_ROWS):
+        rows = sample.rows(np.arange(start, min(start + DENSE_ROWS, len(sample))))
+        richer = find_jumps(prior, Candidate(prior, rows).block, SURE)
+        if len(richer.jumps) == len(prior.jumps):
+            break
+        blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // (2 * LEARNING_ROWS)))
+        refitted = maximise(richer, [rows.rows(block) for block in blocks], 1, steps=8).prior
+        prior = relocate_jumps(Candidate(refitted, rows.rows(np.arange(CHECKING_ROWS))), sample)
+    return prior
 
 
 def relearn_densely(prior: Prior, sample: Sample) -> Prior:
@@ -116,8 +135,21 @@ class Search:
                 yield aim(rotated, self.more)
 
     def index(self) -> Iterator[Prior]:
-        for start in along_the_trend(self.prior, self.best.block, self.best.residuals):
+        start = along_the_trend(self.prior, self.more)
+        if start and vary_along(
+            self.best.residuals, start.metric(self.best.block.coordinates)[:, -1]
+        ):
             yield aim(start, self.more)
+
+    def raw_index(self) -> Iterator[Prior]:
+        """Evening out skewed columns bends an index that is straight in their own units."""
+        columns = self.prior.columns
+        if columns.warped.any() and self.prior.amplitudes.any():
+            straight = replace(
+                self.prior.without("jump"), columns=columns.straightened(self.more.x)
+            )
+            if start := along_the_trend(straight, self.more):
+                yield aim(start, self.more)
 
     def another_axis(self) -> Iterator[Prior]:
         for start in one_more_axis(self.prior, self.best.block):

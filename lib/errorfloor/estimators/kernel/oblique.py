@@ -39,20 +39,22 @@ def rotations(prior: Prior, gradients: Array) -> Iterator[Prior]:
             yield _with_axes(prior, directions)
 
 
-def along_the_trend(prior: Prior, block: Block, residuals: Array) -> Iterator[Prior]:
-    """One axis along the least-squares slope, if the residuals still vary along it.
+def along_the_trend(prior: Prior, sample: Sample) -> Prior | None:
+    """One axis along the least-squares slope. None if the rows are too few to aim it.
 
     For a function of an index, that slope points along the index (Li and Duan 1989).
     """
-    u = block.coordinates[:, : prior.columns.numeric]
+    u = prior.columns.coordinates(sample.x)[:, : prior.columns.numeric]
     if not 1 < u.shape[1] < len(u) / 10:
-        return
-    u = u - u.mean(axis=0)
-    slope = np.linalg.lstsq(u, block.sample.y)[0]
-    cells = np.argsort(np.argsort(u @ slope)) * TREND_BINS // len(u)
-    if agreement(cells[None], TREND_BINS, residuals)[2].item() > ENTRY_Z:
-        directions = 1.5 * slope[:, None] / np.std(u @ slope)
-        yield _with_axes(prior.without("matern"), directions)
+        return None
+    slope = np.linalg.lstsq(u - u.mean(axis=0), sample.y)[0]
+    spread = np.std(u @ slope)
+    return _with_axes(prior.without("matern"), 1.5 * slope[:, None] / spread) if spread else None
+
+
+def vary_along(residuals: Array, index: Array) -> bool:
+    cells = np.argsort(np.argsort(index)) * TREND_BINS // len(index)
+    return bool(agreement(cells[None], TREND_BINS, residuals)[2].item() > ENTRY_Z)
 
 
 def one_more_axis(prior: Prior, block: Block) -> Iterator[Prior]:
@@ -86,10 +88,11 @@ def aim(prior: Prior, sample: Sample) -> Prior:
     count = int(min(wanted, len(sample)))
     parts = np.array_split(np.arange(count), -(-count // BLOCK_ROWS))
     samples = [sample.rows(rows) for rows in parts]
-    opened = replace(prior, directions=np.where(prior.directions, prior.directions, OPEN))
+    tilts = np.where(prior.directions, prior.directions, OPEN)
+    opened = replace(prior, directions=tilts)
     blocks = [Block(each, opened) for each in samples]
     score, information, _ = gradient(evaluate(opened, blocks).prior, blocks)
     z = (score / np.sqrt(information.diagonal().clip(1e-12)))[len(prior.weights) :]
     joining = (np.abs(z) > ENTRY_Z).reshape(prior.directions.shape)
-    start = replace(prior, directions=np.where(joining, opened.directions, prior.directions))
+    start = replace(prior, directions=np.where(joining, tilts, prior.directions))
     return maximise(start, samples, free_steps=1, steps=10).prior

@@ -13,8 +13,8 @@ MIN_ROWS = 4
 SHORTLIST = 60
 
 
-def find_jumps(prior: Prior, block: Block, bar: float) -> Prior:
-    """Add jumps greedily while their score (f'Ry)^2 / f'Rf clears the `bar`."""
+def find_jumps(prior: Prior, block: Block, bar: float, later_bar: float = SURE) -> Prior:
+    """Add jumps greedily while their score (f'Ry)^2 / f'Rf clears the `bar`, then `later_bar`."""
     coordinates, y, alpha = block.coordinates, block.sample.y, block.alpha
     order = np.argsort(coordinates[:, : prior.columns.numeric], axis=0)
     if not order.size:
@@ -38,7 +38,7 @@ def find_jumps(prior: Prior, block: Block, bar: float) -> Prior:
         best = int(np.argmax(score * credible))
         size = min((match[best] / energy[best]) ** 2 / noise, 1e6)
         prior = prior.with_jump(candidates[best], size)
-        bar = max(bar, SURE)
+        bar = later_bar
         taken = np.column_stack([taken, pulled[:, best] / np.sqrt(energy[best])])
         alpha = alpha - pulled[:, best] * match[best] / energy[best]
     return prior

@@ -40,7 +40,7 @@ def learn_prior(sample: Sample, columns: Columns) -> Prior:
     """The prior for `sample`, whose rows are in random order and whose y is standardised."""
     search = Search(sample, columns)
     changes = [search.jumps, search.rotations, search.index, search.raw_index, search.another_axis]
-    changes += [search.leftover, search.boundary, search.roughness]
+    changes += [search.only_jumps, search.leftover, search.boundary, search.roughness]
     if search.small:
         changes += [search.hidden_jumps, search.interactions, search.nothing]
     else:
@@ -127,6 +127,15 @@ class Search:
             richer = find_jumps(stiff.prior, stiff.block, 14)
             if len(richer.jumps) > len(self.prior.jumps):
                 yield self.refit(richer.at_least(self.prior.weights), free_steps=3)
+
+    def only_jumps(self) -> Iterator[Prior]:
+        """A rough kernel can pass for a tree of steps, and hide all but the largest."""
+        prior = self.prior
+        if self._strained(0.7) and (self.small or prior.active_jumps):
+            bare = Prior(prior.columns, starting_noise(self.more.dependence))
+            tree = find_jumps(bare, Candidate(bare, self.more).block, 12, 12)
+            if len(tree.jumps) > 2:
+                yield maximise(tree, [self.more], free_steps=1, steps=6).prior
 
     def rotations(self) -> Iterator[Prior]:
         for start in rotations(self.prior, self.best.block.gradients(self.prior)):

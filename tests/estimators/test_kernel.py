@@ -148,12 +148,41 @@ def errors(problem, n, samples):
     ("problem", "n"),
     [
         *((name, 1000) for name in ("friedman_10", "index_8", "steps_5", "disc_3", "mixed_6")),
-        *((name, 12_000) for name in ("steps_5", "disc_3")),
+        ("skewed_index_6", 1000),
+        *((name, 12_000) for name in ("steps_5", "disc_3", "tree_7", "two_indices_8")),
     ],
 )
 def test_the_estimate_is_close_to_the_oracle(problem, n):
     # These errors have a spread of about 0.3.
     assert abs(errors(problem, n, 2).mean()) < 4 * 0.3 / 2**0.5
+
+
+def test_noise_at_the_edges_counts_in_full():
+    found = errors("edges_4", 5000, 5)  # about -2.6 without weights, with a spread of 1
+    assert abs(found.mean()) < 3 / 5**0.5
+
+
+def test_weights_remove_the_bias_of_noise_that_is_linear_in_isolation():
+    drawn = draw_floor("edges_4", 200, 0)
+    fit = fit_kernel(Sample.numeric(drawn.y, drawn.x))
+    stretch = Stretch(fit.recipe.sample, [np.arange(200)], fit.prior, 0.3)
+    shares = stretch.apply(np.eye(200)) ** 2
+    variances = 2 - shares.diagonal()
+    assert np.mean(shares @ variances) < 0.99 * variances.mean()
+    assert np.mean(stretch.weights() * (shares @ variances)) == pytest.approx(
+        variances.mean(), rel=1e-5
+    )
+
+
+def test_the_metric_gradient_matches_a_difference_of_likelihoods():
+    sample, axis = small_sample(), np.array([0.3, -0.5, 0.8])
+    prior = Prior(Columns.learn(sample, np.arange(60)), {("matern", 2): 4000.0})
+    first = np.c_[[0.9, 0.4, -0.2]]
+    block, step = Block(sample, prior), 1e-4
+    moved = evaluate(replace(prior, directions=np.c_[first, step * axis]), [block])
+    fit = evaluate(replace(prior, directions=first), [block])
+    slope = (moved.log_likelihood - fit.log_likelihood) / step**2
+    assert axis @ block.metric_gradient(fit.prior) @ axis == pytest.approx(slope, rel=0.01)
 
 
 def test_no_signal_is_invented():

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy import cos, exp, pi, sin
 from numpy.random import Generator
+from scipy.special import ndtr
 
 from verification.problems.parts import (
     FloorSample,
@@ -216,6 +217,71 @@ def skewed_40(rng: Generator, n: int) -> FloorSample:
     return gaussian(rng, x, mean, 0.7)
 
 
+def edges_4(rng: Generator, n: int) -> FloorSample:
+    """Noise that grows towards the edges of the design, where rows have few neighbours."""
+    x = rng.standard_normal((n, 4))
+    mean = 3 * sin(x[:, 0] + x[:, 1]) * x[:, 2] + x[:, 0] * x[:, 1]
+    noise = 0.1 * (1 + np.sum(x[:, :3] ** 2, axis=1)) * rng.standard_normal(n)
+    return sample(x, mean, noise, 0.01 * (1 + 2 * 3 + 15))  # E (1 + chi-square on 3 df)^2
+
+
+def tree_7(rng: Generator, n: int) -> FloorSample:
+    """A decision tree of depth four."""
+    x = rng.random((n, 7))
+    a, b, c, d, e, f, _ = x.T
+    right = (b > 0.3) * np.where(c > 0.6, np.where(d > 0.5, 4.0, 1.0), 2.0)
+    left = np.where(e > 0.7, 3.0, np.where(b > 0.55, -2.0 * (f > 0.4), 1.0))
+    return gaussian(rng, x, np.where(a > 0.5, right, left), 1.0)
+
+
+def skewed_index_6(rng: Generator, n: int) -> FloorSample:
+    """An index of skewed columns with unequal weights."""
+    x = rng.exponential(size=(n, 6))
+    return gaussian(rng, x, 3 * np.tanh(x @ [1, -0.8, 0.6, -0.4, 0.3, 0]), 0.6)
+
+
+def two_indices_8(rng: Generator, n: int) -> FloorSample:
+    x = rng.standard_normal((n, 8))
+    u = x @ [0.55, 0.25, 0.4, 0, -0.45, -0.1, -0.5, 0.05]
+    v = x @ [-0.15, 0.2, 0.5, 0.6, 0.25, -0.2, 0.35, 0.3]
+    return gaussian(rng, x, 2 * np.tanh(2 * u) + sin(2 * v) + v, 1.0)
+
+
+def costs_5(rng: Generator, n: int) -> FloorSample:
+    """A log-linear mean with gamma noise in proportion to it."""
+    x = rng.standard_normal((n, 5))
+    slopes = np.array([0.3, -0.2, 0.15, 0.1, 0])
+    mean = exp(x @ slopes)
+    return sample(x, mean, mean * (rng.gamma(25, 1 / 25, n) - 1), exp(2 * slopes @ slopes) / 25)
+
+
+def rules_9(rng: Generator, n: int) -> FloorSample:
+    """Overlapping if-then rules on top of a slope."""
+    x = correlated(rng, n, 9, 0.3)
+    rules = [
+        (x[:, 0] > 0) & (x[:, 3] < 0.5),
+        (x[:, 1] > -0.4) & (x[:, 2] > 0) & (x[:, 7] < 0.8),
+        (x[:, 5] < -0.3) & (x[:, 3] > -0.6),
+    ]
+    return gaussian(rng, x, np.array([2.0, -2.5, 1.5]) @ rules + 0.5 * x[:, 8], 1.0)
+
+
+def probit_10(rng: Generator, n: int) -> FloorSample:
+    """A binary response. E[p (1 - p)] is an orthant probability of a bivariate normal."""
+    x = rng.standard_normal((n, 10))
+    slopes = np.linspace(1.2, -0.6, 10)
+    chance, spread = ndtr(x @ slopes), slopes @ slopes
+    floor = np.arccos(spread / (1 + spread)) / (2 * pi)
+    return sample(x, chance, (rng.random(n) < chance) - chance, floor)
+
+
+def two_ridges_7(rng: Generator, n: int) -> FloorSample:
+    """The product of two softened ramps, along oblique directions of uniform columns."""
+    x = rng.uniform(-2, 2, (n, 7))
+    u, v = x @ [0.7, -0.5, 0.3, 0, 0, 0.2, 0], x @ [0, 0.3, 0.4, -0.7, 0.4, 0, 0]
+    return gaussian(rng, x, np.logaddexp(0, 2 * u) * np.tanh(v + 0.5), 0.6)
+
+
 def clusters_2(rng: Generator, n: int) -> FloorSample:
     x, noise, groups = clustered(rng, n, 2)
     return sample(x, 2 * sin(4 * x[:, 0]) + 3 * x[:, 1] ** 2, noise, 1.0)._replace(groups=groups)
@@ -262,10 +328,14 @@ CORE = named(
     chirp_1, ripples_2, ishigami_3, friedman_10, linear_20, index_8,
     steps_5, uneven_noise_3, fan_2, mixed_6, binary_4, surface_12, no_signal_6,
 )  # fmt: skip
-TUNING = named(borehole_8, disc_3, kinks_4, counts_5, sparse_40, survey_5, coast_4, collinear_40)
+TUNING = named(
+    borehole_8, disc_3, kinks_4, counts_5, sparse_40, survey_5, coast_4, collinear_40,
+    edges_4, tree_7, skewed_index_6, two_indices_8,
+)  # fmt: skip
 HELD_OUT = named(
-    piston_7, lake_5, ridges_6, overdispersed_4, skewed_40, households_8, circuit_6, hinge_3
-)
+    piston_7, lake_5, ridges_6, overdispersed_4, skewed_40, households_8, circuit_6, hinge_3,
+    costs_5, rules_9, probit_10, two_ridges_7,
+)  # fmt: skip
 DEPENDENT = named(clusters_2, clusters_5, series_3)
 UNRESOLVED = named(parity_6, sawtooth_1)
 FLOORS = CORE | TUNING | HELD_OUT | DEPENDENT | UNRESOLVED | named(noise_10, noise_40)

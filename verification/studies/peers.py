@@ -40,7 +40,7 @@ def pvalues(problem: str, n: int, seed: int) -> dict[str, Any]:
 
 
 def main(runner: Runner) -> None:
-    rows = runner.collect("peers", [Cell(pvalues, problem, 500, 10) for problem in subsets.CORE])
+    rows = runner.collect("peers", [Cell(pvalues, problem, 500, 50) for problem in subsets.CORE])
     tests = rows.set_index("problem").drop(columns=["job", "n", "number"])
     rates = (tests < 0.05).groupby("problem", sort=False).mean()
     null = rates.index.str.startswith("null_")

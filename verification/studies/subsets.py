@@ -46,14 +46,14 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells(NULLS, 200, 60, 60),
-    *cells(NULLS, 500, 60, 400),
-    *cells(BIAS_PRONE, 20_000, 8, 40),
-    *cells(ALTERNATIVES, 500, 20, 80),
+    *cells(NULLS, 200, 100, 100),
+    *cells(NULLS, 500, 100, 400),
+    *cells(BIAS_PRONE, 20_000, 30, 100),
+    *cells(ALTERNATIVES, 500, 20, 100),
     *cells(ALTERNATIVES, 2000, 0, 6),
     *cells(ALTERNATIVES, 8000, 2, 5),
     *cells(EFFECTS, 500, 15, 60),
-    Cell(selection, "friedman_10", 1000, 20),
+    Cell(selection, "friedman_10", 1000, 50),
 ]
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from errorfloor.arrays import Array
 from errorfloor.estimators.kernel.likelihood import Block, evaluate, tail_weight
-from errorfloor.estimators.kernel.prior import Boundary, Jump, Prior
+from errorfloor.estimators.kernel.prior import Prior
 from errorfloor.estimators.sample import Sample
 
 
@@ -43,22 +43,18 @@ def search_cost(prior: Prior) -> float:
     costs = {"shared noise": 0.0, "matern": 0.5}
     weights = sum(costs.get(kind, 1.0) for kind, _ in prior.weights)
     weights += choice * len(prior.having("scale").keys() | prior.having("curve").keys())
-    return weights + 2.0 * _tilts(prior) + sum(_jump_cost(j) for j in prior.active_jumps.values())
+    weights += 3.0 * len(prior.active_jumps) + 2.0 * len(prior.cuts)
+    return weights + 2.0 * _tilts(prior) + 1.8 * _boundary_coefficients(prior)
 
 
-def _jump_cost(jump: Jump | Boundary) -> float:
-    return (
-        3.0 + 2.0 * len(jump.sides) if isinstance(jump, Jump) else 3 + 1.8 * jump.coefficients.size
-    )
+def learnt_parameters(prior: Prior) -> float:
+    placed = len(prior.cuts) + _boundary_coefficients(prior)
+    return len(prior.weights) + _tilts(prior) + 2 * placed
 
 
 def _tilts(prior: Prior) -> int:
     return 0 if prior.directions is None else int(np.count_nonzero(prior.directions))
 
 
-def learnt_parameters(prior: Prior) -> float:
-    sizes = [
-        2 * len(j.sides) if isinstance(j, Jump) else 2 * j.coefficients.size
-        for j in prior.active_jumps.values()
-    ]
-    return len(prior.weights) + _tilts(prior) + sum(sizes)
+def _boundary_coefficients(prior: Prior) -> int:
+    return sum(boundary.coefficients.size for boundary in prior.boundaries.values())

@@ -93,7 +93,10 @@ class Columns:
         return cls(warps, levels, waves, low, high, mean, deviation)
 
     def straightened(self, x: Array) -> "Columns":
-        """Without the warps that even out skew, and with the ranges of `x`."""
+        """Without the warps that even out skew, and with the ranges of `x`.
+
+        The unit is two standard deviations, so that a long tail is not compressed.
+        """
         warps = {
             j: warp if np.isinf(warp.knee) else Warp(mean, np.inf, 0.0, 2 * deviation)
             for (j, warp), mean, deviation in zip(

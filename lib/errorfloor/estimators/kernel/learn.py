@@ -144,19 +144,15 @@ class Search:
                 yield aim(rotated, self.more)
 
     def index(self) -> Iterator[Prior]:
-        start = along_the_trend(self.prior, self.more)
-        if start and vary_along(
-            self.best.residuals, start.metric(self.best.block.coordinates)[:, -1]
-        ):
+        start, best = along_the_trend(self.prior, self.more), self.best
+        if start and vary_along(best.residuals, start.metric(best.block.coordinates)[:, -1]):
             yield aim(start, self.more)
 
     def raw_index(self) -> Iterator[Prior]:
         """Evening out skewed columns bends an index that is straight in their own units."""
-        columns = self.prior.columns
-        if columns.warped.any() and self.prior.amplitudes.any():
-            straight = replace(
-                self.prior.without("jump"), columns=columns.straightened(self.more.x)
-            )
+        smooth = self.prior.without("jump")  # their thresholds are in the old coordinates
+        if smooth.columns.warped.any() and smooth.amplitudes.any():
+            straight = replace(smooth, columns=smooth.columns.straightened(self.more.x))
             if start := along_the_trend(straight, self.more):
                 yield aim(start, self.more)
 

@@ -120,6 +120,12 @@ class Prior:
         return {index: self.jumps[index] for index in self.having("jump")}
 
     @property
+    def cuts(self) -> set[tuple[int, float]]:
+        """The coordinates and thresholds of the boxes' sides. Nested boxes share theirs."""
+        boxes = (jump for jump in self.active_jumps.values() if isinstance(jump, Jump))
+        return {side[:2] for box in boxes for side in box.sides}
+
+    @property
     def boundaries(self) -> dict[int, Boundary]:
         return {k: jump for k, jump in self.active_jumps.items() if isinstance(jump, Boundary)}
 

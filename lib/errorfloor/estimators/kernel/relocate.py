@@ -34,8 +34,7 @@ def relocate_jumps(fit: Candidate, sample: Sample) -> Prior:
         return sample.y[rows] - smooth - steps(jumps, rows)
 
     # Jumps that share a cut move it together.
-    cuts = {side[:2] for jump in jumps.values() if isinstance(jump, Jump) for side in jump.sides}
-    for position, threshold in sorted(cuts):
+    for position, threshold in sorted(prior.cuts):
         rows = _nearest(u[:, position] - threshold, NEAR_A_SIDE)
         values, now = u[rows, position], errors(rows) + steps(jumps, rows)
         below, above = (

@@ -44,7 +44,7 @@ def search_cost(prior: Prior) -> float:
     weights = sum(costs.get(kind, 1.0) for kind, _ in prior.weights)
     weights += choice * len(prior.having("scale").keys() | prior.having("curve").keys())
     weights += 3.0 * len(prior.active_jumps) + 2.0 * len(prior.cuts)
-    return weights + 2.0 * _tilts(prior) + 1.8 * _boundary_coefficients(prior)
+    return weights + 1.4 * _tilts(prior) + 1.8 * _boundary_coefficients(prior)
 
 
 def learnt_parameters(prior: Prior) -> float:

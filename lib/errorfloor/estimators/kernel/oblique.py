@@ -47,7 +47,7 @@ def along_the_trend(prior: Prior, sample: Sample) -> Prior | None:
     u = prior.columns.coordinates(sample.x)[:, : prior.columns.numeric]
     if not 1 < u.shape[1] < len(u) / 10:
         return None
-    slope = np.linalg.lstsq(u - u.mean(axis=0), sample.y)[0]
+    slope = _slope(u, sample.y)
     spread = np.std(u @ slope)
     return _with_axes(prior.without("matern"), 1.5 * slope[:, None] / spread) if spread else None
 
@@ -58,14 +58,22 @@ def vary_along(residuals: Array, index: Array) -> bool:
 
 
 def one_more_axis(prior: Prior, block: Block) -> Iterator[Prior]:
-    """Add the axis along which a shorter kernel would raise the likelihood most."""
+    """Add an axis where the likelihood rises fastest, or along the rest of the linear trend."""
     axes = prior.directions
     if axes is None or axes.shape[1] >= min(MAX_RANK, len(axes) - 1):
         return
+    if axes.size + len(axes) >= len(block.alpha) / 10:
+        return
     across = null_space(axes.T)
-    gains, turns = np.linalg.eigh(across.T @ block.metric_gradient(prior) @ across)
-    if gains[-1] > 0 and axes.size + len(axes) < len(block.alpha) / 10:
-        yield replace(prior, directions=np.hstack([axes, 0.7 * across @ turns[:, -1:]]))
+    steepest = np.linalg.eigh(across.T @ block.metric_gradient(prior) @ across)[1][:, -1]
+    trend = across.T @ _slope(block.coordinates[:, : len(axes)], block.sample.y)
+    # A long start finds a gentle slope. A short one is needed for a wave on top of the trend.
+    for axis in (0.7 * steepest, 2.5 * trend / (np.linalg.norm(trend) or 1.0)):
+        yield replace(prior, directions=np.column_stack([axes, across @ axis]))
+
+
+def _slope(u: Array, y: Array) -> Array:
+    return np.linalg.lstsq(u - u.mean(axis=0), y)[0]
 
 
 def _with_axes(prior: Prior, directions: Array) -> Prior:

@@ -22,6 +22,11 @@ class Candidate:
         unevenness = max(tail_weight(self.residuals), tail_weight(rival.residuals))
         return self.log_likelihood - rival.log_likelihood > 0.5 + extra * unevenness
 
+    @property
+    def merit(self) -> float:
+        """The log likelihood less the gain that chance typically gives, not the most it may."""
+        return self.log_likelihood - search_cost(self.prior) / 2
+
     def predict(self, x: Array) -> Array:
         """The posterior mean."""
         prior, known = self.prior, self.block.coordinates

@@ -151,7 +151,7 @@ def _estimate(
     floor = float(np.mean(weights * residuals**2))
     imbalance = BALANCING_DOUBT * abs(floor - float(np.mean(residuals**2)))
     unseen = UNSEEN * (2 / effective_rows) ** 0.5 + UNSEEN_ROWS * np.log(max(d, 1)) / effective_rows
-    unseen += _missed_steps(prior, effective_rows)
+    unseen += _missed_steps(prior, effective_rows) + 2 * prior.overlooked / n
     allowance = floor * (result.expected_bias + unseen) + seen_bias + imbalance
     return KernelEstimate(
         floor=floor,

@@ -55,11 +55,13 @@ def learn_prior(sample: Sample, columns: Columns) -> Prior:
                 changes.remove(change)
         else:
             break
-    if len(sample) > CHECKING_ROWS and search.prior.directions is not None:
+    if len(sample) <= CHECKING_ROWS:
+        return replace(search.prior, overlooked=search.most_merit - search.best.merit)
+    if search.prior.directions is not None:
         search.best = Candidate(aim(search.prior, sample), search.more)
     if len(sample) >= 2 * CHECKING_ROWS:
         search.finer_boundary(sample)
-    if len(sample) <= CHECKING_ROWS or not search.prior.active_jumps:
+    if not search.prior.active_jumps:
         return search.prior
     return _with_smaller_jumps(relocate_jumps(search.best, sample), sample)
 
@@ -100,6 +102,7 @@ class Search:
         self.few = self.more if self.small else self.more.rows(np.arange(rows))
         start = _everything(self.few, columns)
         self.best = Candidate(maximise(start, [self.few], free_steps=4).prior, self.more)
+        self.most_merit = self.best.merit
 
     @property
     def prior(self) -> Prior:
@@ -107,7 +110,9 @@ class Search:
 
     def accepts(self, proposals: list[Prior]) -> bool:
         for prior in proposals:
-            if (candidate := Candidate(prior, self.more)).beats(self.best):
+            candidate = Candidate(prior, self.more)
+            self.most_merit = max(self.most_merit, candidate.merit)
+            if candidate.beats(self.best):
                 self.best = candidate
                 return True
         return False

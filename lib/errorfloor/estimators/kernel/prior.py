@@ -87,6 +87,7 @@ class Prior:
 
     The weight of ("scale", column) is an inverse squared length; all others are variances.
     `directions` adds oblique axes to the metric, one a column; its zeros stay zero.
+    `overlooked` is the log likelihood, beyond chance, that a richer prior had and was refused for.
     """
 
     columns: Columns
@@ -95,6 +96,7 @@ class Prior:
     patches: tuple[Patch, ...] = ()
     directions: Array | None = None
     noise: float = 1.0
+    overlooked: float = 0.0
 
     def having(self, kind: Kind) -> dict[int, float]:
         return {index: w for (own, index), w in self.weights.items() if own == kind}

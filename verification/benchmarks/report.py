@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
+from pathlib import Path
 
 from verification.benchmarks.jobs import CORES, WORKER_MEMORY, Job
 from verification.benchmarks.measure import Measurement
@@ -51,8 +52,9 @@ def render(plan: Mapping[str, list[Row]], measured: Measured) -> str:
 
 
 def _processor() -> str:
-    with open("/proc/cpuinfo") as lines:
-        names = [line.partition(":")[2].strip() for line in lines if "model name" in line]
+    listing = Path("/proc/cpuinfo")  # only Linux has it
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if "model name" in line]
     return names[0] if names else platform.machine()
 
 

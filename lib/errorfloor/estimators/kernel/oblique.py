@@ -92,7 +92,8 @@ def aim(prior: Prior, sample: Sample) -> Prior:
     """
     if prior.directions is None:
         return prior
-    wanted = np.clip(3 * prior.directions.size * len(sample) ** 0.5, MIN_ROWS, MAX_ROWS)
+    expected_tilts = 1.25 * np.count_nonzero(prior.directions)  # some columns may yet join
+    wanted = np.clip(3 * expected_tilts * len(sample) ** 0.5, MIN_ROWS, MAX_ROWS)
     count = int(min(wanted, len(sample)))
     parts = np.array_split(np.arange(count), -(-count // BLOCK_ROWS))
     samples = [sample.rows(rows) for rows in parts]

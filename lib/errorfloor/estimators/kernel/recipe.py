@@ -30,7 +30,9 @@ class Recipe:
 
     @classmethod
     def cut(cls, sample: Sample, prior: Prior, smoothing: float, n_jobs: int) -> "Recipe":
-        parts = np.array_split(sample.x, -(-len(sample) // STRETCH_ROWS))
+        count = -(-len(sample) // STRETCH_ROWS)
+        # Cores come in pairs, and an odd stretch would leave one idle.
+        parts = np.array_split(sample.x, count + count % 2 if count > 1 else 1)
         metric = np.vstack([prior.metric(prior.columns.coordinates(x)) for x in parts])
         blocks = cut_blocks(metric, sample.dependence)
         numbers = np.array_split(np.arange(len(blocks)), len(parts))

@@ -64,7 +64,8 @@ def _facts(fit: Record) -> list[list[str]]:
     if fit["dropped_copies"]:
         rows.append(f"{fit['dropped_copies']:,} dropped as exact copies")
     if fit["kept_copies"]:
-        rows.append(f"{fit['kept_copies']:,} exact copies kept")
+        noun = "copy" if fit["kept_copies"] == 1 else "copies"
+        rows.append(f"{fit['kept_copies']:,} exact {noun} kept")
     facts = [
         ["Method", fit["method"]],
         ["Features", listing(fit["features"]) or "none"],

@@ -39,6 +39,11 @@ class Sample:
     def rows(self, rows: IntArray | BoolArray) -> "Sample":
         return Sample(self.y[rows], self.x[rows], self.is_factor, self.dependence.rows(rows))
 
+    def split(self, size: int) -> list["Sample"]:
+        """Nearly equal runs of at most `size` rows."""
+        runs = np.array_split(np.arange(len(self)), -(-len(self) // size))
+        return [self.rows(run) for run in runs]
+
     def columns(self, columns: Sequence[int] | IntArray) -> "Sample":
         kept = np.asarray(columns, dtype=np.intp)
         return replace(self, x=self.x[:, kept], is_factor=self.is_factor[kept])

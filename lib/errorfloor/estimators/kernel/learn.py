@@ -73,8 +73,7 @@ def _with_smaller_jumps(prior: Prior, sample: Sample) -> Prior:
         richer = find_jumps(prior, Candidate(prior, rows).block, SURE)
         if len(richer.jumps) == len(prior.jumps):
             break
-        blocks = np.array_split(np.arange(len(rows)), -(-len(rows) // (2 * LEARNING_ROWS)))
-        refitted = maximise(richer, [rows.rows(block) for block in blocks], 1, steps=8).prior
+        refitted = maximise(richer, rows.split(2 * LEARNING_ROWS), 1, steps=8).prior
         prior = relocate_jumps(Candidate(refitted, rows.rows(np.arange(CHECKING_ROWS))), sample)
     return prior
 

@@ -67,7 +67,7 @@ def one_more_axis(prior: Prior, block: Block) -> Iterator[Prior]:
     across = null_space(axes.T)
     steepest = np.linalg.eigh(across.T @ block.metric_gradient(prior) @ across)[1][:, -1]
     trend = across.T @ _slope(block.coordinates[:, : len(axes)], block.sample.y)
-    # A long start finds a gentle slope. A short one is needed for a wave on top of the trend.
+    # A small tilt finds a gentle slope. A wave on top of the trend needs a large one.
     for axis in (0.7 * steepest, 2.5 * trend / (np.linalg.norm(trend) or 1.0)):
         yield replace(prior, directions=np.column_stack([axes, across @ axis]))
 
@@ -94,9 +94,7 @@ def aim(prior: Prior, sample: Sample) -> Prior:
         return prior
     expected_tilts = 1.25 * np.count_nonzero(prior.directions)  # some columns may yet join
     wanted = np.clip(3 * expected_tilts * len(sample) ** 0.5, MIN_ROWS, MAX_ROWS)
-    count = int(min(wanted, len(sample)))
-    parts = np.array_split(np.arange(count), -(-count // BLOCK_ROWS))
-    samples = [sample.rows(rows) for rows in parts]
+    samples = sample.rows(np.arange(int(min(wanted, len(sample))))).split(BLOCK_ROWS)
     tilts = np.where(prior.directions, prior.directions, OPEN)
     opened = replace(prior, directions=tilts)
     blocks = [Block(each, opened) for each in samples]

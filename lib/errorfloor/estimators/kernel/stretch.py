@@ -104,7 +104,7 @@ class Stretch:
             variances, errors = np.einsum("kij,kij->ki", rows, rows), np.einsum("kii->ki", rows)
         else:
             mates = self._mates(span, kernels.shape[-1])
-            noise = np.stack([self.prior.noise_correlation(each) for each in mates])
+            noise = self._noise(mates)
             covariance = kernels / self.prior.total_noise + smoothing * noise
             rows = np.stack([*map(_leave_mates_out, covariance, mates)])
             variances, errors = (np.sum(rows @ m * rows, axis=-1) for m in (noise, covariance))
@@ -149,8 +149,10 @@ class Stretch:
         """The covariance of each contrast in a stack with each row's noise."""
         if self.sample.dependence.independent:
             return stack
-        mates = self._mates(span, stack.shape[-1])
-        return stack @ np.stack([*map(self.prior.noise_correlation, mates)])
+        return stack @ self._noise(self._mates(span, stack.shape[-1]))
+
+    def _noise(self, mates: Sequence[Dependence]) -> Array:
+        return np.stack([self.prior.noise_correlation(each) for each in mates])
 
     def _mates(self, span: slice, size: int) -> list[Dependence]:
         return [self._dependence(slice(at, at + size)) for at in range(span.start, span.stop, size)]

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from errorfloor.core.validation import check_alpha, side
 from errorfloor.data.grouping import Grouping
-from errorfloor.data.options import check_alpha, side
 from errorfloor.inference.parameters import Alternative
 from errorfloor.inference.terms import AnyGap
 from errorfloor.reporting.document import Summary

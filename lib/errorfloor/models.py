@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import pandas as pd
 import patsy
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.protocols import Estimate
+from errorfloor.core.sample import Sample
+from errorfloor.core.validation import check_flag, check_jobs, suggestion
 from errorfloor.data.alignment import read_mask
 from errorfloor.data.encoding import encode
 from errorfloor.data.formula import read_formula
@@ -20,12 +23,9 @@ from errorfloor.data.inputs import (
     read_arrays,
     refusal,
 )
-from errorfloor.data.options import check_flag, check_jobs, suggestion
-from errorfloor.estimators.estimate import Estimate
 from errorfloor.estimators.kernel import fit_kernel
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.results import FloorResults
 

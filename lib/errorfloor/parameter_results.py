@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.validation import check_alpha, check_kind, side
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.labels import PARAMETERS
-from errorfloor.data.options import check_alpha, check_kind, side
 from errorfloor.hypotheses import HypothesisTest
 from errorfloor.inference.parameters import Kind, Parameters
 from errorfloor.reporting.records import Record

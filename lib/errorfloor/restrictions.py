@@ -7,7 +7,7 @@ import numpy as np
 import patsy
 from scipy.special import chdtrc, ndtr, ndtri
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.labels import PARAMETERS
 from errorfloor.hypotheses import HypothesisTest

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from errorfloor.arrays import Array
 from errorfloor.bounds import minimax_lower_bound
+from errorfloor.core.arrays import Array
+from errorfloor.core.validation import check_alpha, check_positive
 from errorfloor.data import alignment
 from errorfloor.data.columns import response_type
 from errorfloor.data.grouping import Grouping
-from errorfloor.data.options import check_alpha, check_positive
 from errorfloor.hypotheses import HypothesisTest, Loss, loss_test
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.misfit import model_gap

@@ -8,10 +8,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import errorfloor as ef
+from errorfloor.core.dependence import Dependence
 from errorfloor.distributed.order import order_effect, unexplained_drop
 from errorfloor.distributed.sums import Scale
 from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.estimators.dependence import Dependence
 from errorfloor.inference.parameters import Parameters
 
 FORMULA = "y ~ a + site"

@@ -7,8 +7,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import errorfloor as ef
+from errorfloor.core.parallel import map_tasks
 from errorfloor.distributed import kernel
-from errorfloor.parallel import map_tasks
 
 
 def blas_threads():

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 from pytest import approx
 
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.estimators.dependence import Dependence
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
-from errorfloor.estimators.sample import Sample
 from verification.studies.standard_errors import METHODS, draw, estimates_and_variances
 
 FITS = [fit_local_linear, fit_partition, lambda sample: fit_partition(sample, estimate="knn")]

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from errorfloor.estimators.dependence import Dependence
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel import fit_kernel, narrow_kernel
 from errorfloor.estimators.kernel.blocks import median_split
 from errorfloor.estimators.kernel.columns import Columns
@@ -16,7 +17,6 @@ from errorfloor.estimators.kernel.linalg import invert_stack
 from errorfloor.estimators.kernel.prior import Jump, Prior
 from errorfloor.estimators.kernel.restrict import restrict
 from errorfloor.estimators.kernel.stretch import Stretch
-from errorfloor.estimators.sample import Sample
 from verification.problems import draw_floor
 from verification.problems.parts import friedman
 

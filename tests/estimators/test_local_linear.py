@@ -11,9 +11,9 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 
-from errorfloor.estimators.dependence import Dependence
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.local_linear import fit_local_linear
-from errorfloor.estimators.sample import Sample
 from tests.estimators import naive
 
 

@@ -10,11 +10,11 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from pytest import approx
 
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.cubes import Ruler
-from errorfloor.estimators.dependence import Dependence
 from errorfloor.estimators.halves import SORTED_ROWS
 from errorfloor.estimators.partition import fit_partition, floor_from_sums
-from errorfloor.estimators.sample import Sample
 from tests.estimators import naive
 
 X = np.c_[[5, 12, 21, 33, 46, 58, 64, 71, 2, 18, 29, 41, 53, 67, 82, 95]] / 100

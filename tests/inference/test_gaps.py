@@ -6,7 +6,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 import errorfloor as ef
-from errorfloor.estimators.dependence import Dependence
+from errorfloor.core.dependence import Dependence
 from errorfloor.inference.probes import Probe
 from errorfloor.inference.scores import Scores, score_test
 from verification.problems import draw_subset

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from errorfloor.core.dependence import Dependence
 from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.estimators.dependence import Dependence
 from errorfloor.inference.parameters import FLOOR, Parameters
 from verification.problems import draw_floor
 from verification.studies.fitting import fit, fit_all

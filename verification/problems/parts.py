@@ -9,7 +9,7 @@ from numpy import pi, sin
 from numpy.random import Generator
 from scipy.signal import lfilter
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
 
 
 class FloorSample(NamedTuple):

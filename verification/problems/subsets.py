@@ -9,7 +9,7 @@ import numpy as np
 from numpy import cos, exp, pi, sin
 from numpy.random import Generator
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
 from verification.problems.parts import autoregressive, clustered, correlated, friedman, real_design
 
 

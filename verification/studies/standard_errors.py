@@ -8,12 +8,12 @@ import pandas as pd
 from joblib import Parallel, delayed
 from scipy.signal import lfilter
 
-from errorfloor.arrays import Array
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.estimate import Estimate
+from errorfloor.core.arrays import Array
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.protocols import Estimate
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.parameters import Parameters
 from verification.studies.writing import table, write
 

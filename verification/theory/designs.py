@@ -9,11 +9,11 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
-from errorfloor.arrays import Array
 from errorfloor.bounds import QuadraticForm
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.local_linear import LocalLinearEstimate, fit_local_linear
 from errorfloor.estimators.partition import fit_partition
-from errorfloor.estimators.sample import Sample
 
 Point = Sequence[Any]
 

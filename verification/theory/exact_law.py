@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 
 STEP = 0.1
 # A ray from the saddle point, steep enough for the Gaussian core to decay and tilted enough for

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from errorfloor.arrays import Array, IntArray
 from errorfloor.bounds import arguments
-from errorfloor.estimators.sample import Sample
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.sample import Sample
 
 Units = Literal["original", "standardized"]
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from errorfloor.arrays import Array
 from errorfloor.bounds import arguments
 from errorfloor.bounds.result import Bound
 from errorfloor.bounds.setting import complete_side
+from errorfloor.core.arrays import Array
 
 CRITICAL_DIMENSION = 8
 SMALLEST_SIDE = 3

@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import optimize
 
-from errorfloor.arrays import Array
 from errorfloor.bounds import arguments
 from errorfloor.bounds.form import QuadraticForm
+from errorfloor.core.arrays import Array
 
 Method = Literal["gaussian", "centred", "moments", "cantelli"]
 Side = Literal["both", "upper", "lower"]

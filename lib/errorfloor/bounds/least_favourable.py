@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from errorfloor.arrays import Array
 from errorfloor.bounds import arguments
 from errorfloor.bounds.minimax import hardest_pair
 from errorfloor.bounds.priors import constructions, hermite_heights
 from errorfloor.bounds.result import Bound
 from errorfloor.bounds.setting import FunctionClass, Loss, Setting, complete_side
+from errorfloor.core.arrays import Array
 
 Heights = Literal["bounded", "gaussian"]
 

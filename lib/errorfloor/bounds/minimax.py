@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.arrays import Array
 from errorfloor.bounds import arguments
 from errorfloor.bounds.priors import Construction, constructions
 from errorfloor.bounds.result import Bound
 from errorfloor.bounds.setting import Design, FunctionClass, Loss, Setting
+from errorfloor.core.arrays import Array
 
 SMALLEST_SHARE = 1e-150
 

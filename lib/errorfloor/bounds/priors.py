@@ -13,8 +13,8 @@ from functools import cache, partial
 import numpy as np
 from scipy import integrate, special
 
-from errorfloor.arrays import Array
 from errorfloor.bounds.setting import Setting, grid_side
+from errorfloor.core.arrays import Array
 
 # Hessian norm of a bump of height 1 on a grid of step 1.
 BUMP_HESSIAN = 16

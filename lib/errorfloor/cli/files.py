@@ -11,7 +11,7 @@ import duckdb
 import pandas as pd
 
 from errorfloor.cli.sheet import OPEN_QUOTE, Sheet
-from errorfloor.data.options import suggestion
+from errorfloor.core.validation import suggestion
 
 UNREADABLE = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".gz", ".zip", ".dta", ".sav"}
 

@@ -9,9 +9,9 @@ import errorfloor
 from errorfloor.cli.arguments import METHODS
 from errorfloor.cli.output import check_destination, choose_format, write
 from errorfloor.cli.table import Table, describe_missing, find_column, read_table
+from errorfloor.core.parallel import show_progress
+from errorfloor.core.validation import check_alpha, check_jobs, check_positive
 from errorfloor.data.encoding import DataWarning
-from errorfloor.data.options import check_alpha, check_jobs, check_positive
-from errorfloor.parallel import show_progress
 from errorfloor.reporting.findings import Findings
 
 EXCLUSIVE = [("features", "exclude"), ("test_drop", "test_keep"), ("groups", "time")]

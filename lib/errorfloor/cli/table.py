@@ -12,8 +12,8 @@ import pandas as pd
 from errorfloor.cli.cells import Cells, Notation
 from errorfloor.cli.files import load
 from errorfloor.cli.sheet import OPEN_QUOTE, TOTAL_REMEDY, rows_phrase, spelling
+from errorfloor.core.validation import suggestion
 from errorfloor.data.limits import check_size
-from errorfloor.data.options import suggestion
 from errorfloor.reporting.wording import listing
 
 ROLES = ["target", "groups", "time", "predictions", "folds"]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from errorfloor.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.data.columns import as_column
 from errorfloor.data.inputs import as_series, own_index
 from errorfloor.data.labels import Labels

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from errorfloor.arrays import BoolArray
+from errorfloor.core.arrays import BoolArray
 
 ColumnKind = Literal["number", "factor", "date", "duration"]
 

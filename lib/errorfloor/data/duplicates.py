@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from errorfloor.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
 
 Values = NDArray[Any]
 Hashes = NDArray[np.uint64]

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
-from errorfloor.arrays import BoolArray
+from errorfloor.core.arrays import BoolArray
+from errorfloor.core.sample import Sample
+from errorfloor.core.validation import check_choice
 from errorfloor.data.columns import Column
 from errorfloor.data.duplicates import Copies, accident_message
 from errorfloor.data.features import Features, is_constant, same_values
@@ -17,8 +19,6 @@ from errorfloor.data.grouping import build_dependence, read_grouping
 from errorfloor.data.inputs import Inputs
 from errorfloor.data.labels import Labels
 from errorfloor.data.limits import MAX_SPREAD
-from errorfloor.data.options import check_choice
-from errorfloor.estimators.sample import Sample
 
 FEW_UNITS = 20
 

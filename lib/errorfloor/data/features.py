@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from errorfloor.data.columns import Column
 from errorfloor.data.limits import MAX_LEVELS
 

@@ -13,10 +13,10 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
+from errorfloor.core.validation import suggestion
 from errorfloor.data.columns import Column, as_column, as_factor
 from errorfloor.data.inputs import Inputs, as_frame, check_same_rows
 from errorfloor.data.limits import check_size
-from errorfloor.data.options import suggestion
 
 
 def _categorical(data: Any, contrast: Any = None, levels: Any = None) -> pd.Categorical:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.validation import check_positive
 from errorfloor.data.columns import Column, as_column, as_factor
 from errorfloor.data.inputs import Inputs, as_series, check_same_rows, name_of
 from errorfloor.data.limits import MIN_GROUPS, MIN_TIME_BLOCKS
-from errorfloor.data.options import check_positive
-from errorfloor.estimators.dependence import Dependence
 
 DAY = pd.Timedelta(days=1)
 

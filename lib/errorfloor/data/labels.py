@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from errorfloor.arrays import BoolArray
+from errorfloor.core.arrays import BoolArray
+from errorfloor.core.validation import suggestion
 from errorfloor.data.grouping import Grouping
-from errorfloor.data.options import suggestion
 
 PARAMETERS = ["floor", "second_moment", "rsquared"]
 

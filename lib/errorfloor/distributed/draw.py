@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from errorfloor.data.duplicates import Copies, Tally
 
 TALLY_ROWS = 200_000

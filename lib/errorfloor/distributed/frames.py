@@ -10,10 +10,10 @@ import pandas as pd
 from dask.dataframe.utils import make_meta
 from dask.delayed import Delayed
 
+from errorfloor.core.parallel import one_blas_thread
+from errorfloor.core.validation import suggestion
 from errorfloor.data.formula import parse_formula
 from errorfloor.data.inputs import Inputs, as_frame, as_series, check_same_rows, read_arrays
-from errorfloor.data.options import suggestion
-from errorfloor.parallel import one_blas_thread
 
 FAN_IN = 8
 

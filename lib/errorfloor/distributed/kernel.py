@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.data.encoding import DataWarning
 from errorfloor.distributed.frames import compute
 from errorfloor.distributed.order import order_effect, unexplained_drop
@@ -15,7 +16,6 @@ from errorfloor.distributed.sums import Scale
 from errorfloor.distributed.table import DaskTable
 from errorfloor.estimators.kernel import fit_kernel
 from errorfloor.estimators.kernel.prior import Prior
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.parameters import Parameters
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
 from errorfloor.estimators.kernel.leftover import agreement
 
 MAX_BANDS = 2000  # runs of pieces, so that each has enough rows in the sample

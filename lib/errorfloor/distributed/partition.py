@@ -7,7 +7,8 @@ from typing import Any
 import dask
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.data.inputs import refusal
 from errorfloor.distributed.frames import compute, fold
 from errorfloor.distributed.kernel import PooledEstimate, describe_pieces, pooled_kernel
@@ -15,7 +16,6 @@ from errorfloor.distributed.sums import Scale
 from errorfloor.distributed.table import DaskTable
 from errorfloor.estimators.cubes import CellSums, Cubes, Ruler, number_cells
 from errorfloor.estimators.partition import PartitionEstimate, fit_partition, floor_from_sums
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.analysis import Analysis
 
 MAX_CELLS = 1_000_000

@@ -4,9 +4,9 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from errorfloor.arrays import Array
-from errorfloor.estimators.ordering import canonical_order
-from errorfloor.estimators.sample import Sample
+from errorfloor.core.arrays import Array
+from errorfloor.core.ordering import canonical_order
+from errorfloor.core.sample import Sample
 
 PIECE_ROWS = 100_000
 

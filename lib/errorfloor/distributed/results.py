@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from errorfloor.data.columns import response_type
 from errorfloor.data.inputs import refusal
 from errorfloor.distributed.kernel import PooledEstimate, pooled_kernel

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from errorfloor.inference.parameters import Parameters
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from errorfloor.data.columns import Column, ColumnKind, as_column
 from errorfloor.data.encoding import find_missing
 from errorfloor.data.limits import MAX_LEVELS

@@ -9,7 +9,8 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from errorfloor.arrays import Array, BoolArray
+from errorfloor.core.arrays import Array, BoolArray
+from errorfloor.core.sample import Sample
 from errorfloor.data.columns import Column
 from errorfloor.data.duplicates import Copies, Tally, accident_message, could_matter
 from errorfloor.data.encoding import check_policies, check_rows, encode, settle_missing
@@ -19,7 +20,6 @@ from errorfloor.distributed.draw import Draw
 from errorfloor.distributed.frames import fold, read_partitions
 from errorfloor.distributed.pieces import cut_pieces, quotas
 from errorfloor.distributed.survey import Survey, complete_rows
-from errorfloor.estimators.sample import Sample
 
 SAMPLE_ROWS = 50_000
 

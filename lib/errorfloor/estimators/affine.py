@@ -7,7 +7,7 @@ Each function takes, for every centre, its candidate neighbours in order of dist
 
 import numpy as np
 
-from errorfloor.arrays import Array, BoolArray
+from errorfloor.core.arrays import Array, BoolArray
 from errorfloor.estimators.coordinates import TIE
 
 RANK_TOLERANCE = 1e-8

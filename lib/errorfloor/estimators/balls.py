@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.parallel import map_tasks
 from errorfloor.estimators.affine import fit_balls, interpolate
 from errorfloor.estimators.contrasts import MAX_ENTRIES
 from errorfloor.estimators.coordinates import TIE, Space
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.parallel import map_tasks
 
 TASK_ENTRIES = 400_000
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 
 
 def chi2_z(standardised: ArrayLike, df: ArrayLike) -> Array:

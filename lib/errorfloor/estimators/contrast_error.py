@@ -15,11 +15,11 @@ import numpy as np
 from scipy.linalg import solve_banded
 from scipy.spatial import KDTree
 
-from errorfloor.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.protocols import SamplingError
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.contrasts import Contrasts
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.estimate import SamplingError
-from errorfloor.estimators.sample import Sample
 
 
 class _Moments(NamedTuple):

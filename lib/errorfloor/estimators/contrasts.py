@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
-from errorfloor.arrays import Array, IntArray
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.estimate import SamplingError
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.protocols import SamplingError
 
 MAX_ENTRIES = 200_000_000
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.blas import dnrm2
 from scipy.spatial import KDTree
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
 
 CHUNK = 2**16  # rows whose temporaries fit in cache
 FENCE = 30  # median absolute deviations; a Gaussian column reaches about 8

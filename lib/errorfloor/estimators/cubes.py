@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from errorfloor.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.ordering import close_gaps, rank_rows
+from errorfloor.core.parallel import map_tasks
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.coordinates import Extent, extent
-from errorfloor.estimators.ordering import close_gaps, rank_rows
-from errorfloor.estimators.sample import Sample
-from errorfloor.parallel import map_tasks
 
 
 def number_cells(index: Array) -> tuple[IntArray, Array]:

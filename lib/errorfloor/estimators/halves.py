@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from errorfloor.arrays import Array, BoolArray
+from errorfloor.core.arrays import Array, BoolArray
+from errorfloor.core.ordering import shuffled_order
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.coordinates import CHUNK, Extent, extent
-from errorfloor.estimators.ordering import shuffled_order
-from errorfloor.estimators.sample import Sample
 
 SORTED_ROWS = 500_000  # beyond this, sorting would take most of the time of a fit
 

@@ -8,14 +8,14 @@ from typing import Literal, get_args
 import numpy as np
 from scipy import sparse
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.ordering import rank_rows, shuffled_rank
+from errorfloor.core.protocols import SamplingError
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.balls import Balls, BallSearch
 from errorfloor.estimators.contrast_error import contrast_error
 from errorfloor.estimators.contrasts import Contrasts
 from errorfloor.estimators.coordinates import TIE, extent, numeric_coordinates
-from errorfloor.estimators.estimate import SamplingError
-from errorfloor.estimators.ordering import rank_rows, shuffled_rank
-from errorfloor.estimators.sample import Sample
 
 Bandwidth = Literal["variable", "global"]
 

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from errorfloor.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.ordering import rank_rows
+from errorfloor.core.parallel import map_tasks
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.contrasts import membership
 from errorfloor.estimators.coordinates import TIE, Space, numeric_coordinates
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.ordering import rank_rows
-from errorfloor.estimators.sample import Sample
-from errorfloor.parallel import map_tasks
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from errorfloor.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.parallel import map_tasks
+from errorfloor.core.protocols import SamplingError
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.cell_size import choose_cell_size
 from errorfloor.estimators.contrasts import membership
 from errorfloor.estimators.cubes import CellSums, Cubes, Ruler
-from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.halves import check_training_half, training_half
 from errorfloor.estimators.pairing import Pairing, SecondMoment, pair_in_cells, pair_with_nearest
 from errorfloor.estimators.partition_error import fitted_by_row, partition_error
-from errorfloor.estimators.sample import Sample
-from errorfloor.parallel import map_tasks
 
 Form = Literal["split", "plugin", "resubstitution", "knn"]
 

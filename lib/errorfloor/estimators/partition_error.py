@@ -7,10 +7,10 @@ products of noises, unequal halves within a cell, and cells that one half leaves
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.estimate import SamplingError
-from errorfloor.estimators.ordering import rank_rows
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.ordering import rank_rows
+from errorfloor.core.protocols import SamplingError
 from errorfloor.estimators.pairing import Pairing, SecondMoment
 
 

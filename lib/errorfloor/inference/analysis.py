@@ -6,10 +6,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray, centred
-from errorfloor.estimators.estimate import Estimate
+from errorfloor.core.arrays import Array, IntArray, centred
+from errorfloor.core.protocols import Estimate
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel import KernelEstimate, fit_kernel, narrow_kernel, rows_needed
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.parameters import Parameters, parameter_values
 
 

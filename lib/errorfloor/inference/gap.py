@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.estimate import SamplingError
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.protocols import SamplingError
 from errorfloor.inference.parameters import Alternative
 
 # The share of the level spent on the difference itself, which sees any effect in the end.

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.candidate import Candidate
 from errorfloor.estimators.kernel.columns import Columns
 from errorfloor.estimators.kernel.learn import CHECKING_ROWS, learn_prior
-from errorfloor.estimators.sample import Sample
 
 MANY_ROWS = 2000
 NEGLIGIBLE = 0.01  # unexplained share of a column's standard deviation

@@ -6,18 +6,18 @@ from operator import iadd
 import numpy as np
 from scipy.linalg import orth
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.parallel import map_tasks, one_blas_thread
+from errorfloor.core.protocols import SamplingError
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.kernel.columns import cosines, side_by_side
 from errorfloor.estimators.kernel.fit import MIN_ROWS
 from errorfloor.estimators.kernel.recipe import STRETCH_ROWS
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.gap import Difference, Gap
 from errorfloor.inference.probes import SHARES, Probe, Probes, Ranks
 from errorfloor.inference.scores import Scores, buckets, score_test
-from errorfloor.parallel import map_tasks, one_blas_thread
 
 LINK = "a bend in the predictions"
 IN_SAMPLE_Z = 3.0

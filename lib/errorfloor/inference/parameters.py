@@ -7,11 +7,11 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import stdtr, stdtrit
 
-from errorfloor.arrays import Array, centred
-from errorfloor.estimators.dependence import Dependence
-from errorfloor.estimators.estimate import SamplingError
+from errorfloor.core.arrays import Array, centred
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.protocols import SamplingError
+from errorfloor.core.validation import Alternative
 
-Alternative = Literal["two-sided", "larger", "smaller"]
 Kind = Literal["honest", "sampling"]
 
 FLOOR, SECOND_MOMENT, RSQUARED = range(3)

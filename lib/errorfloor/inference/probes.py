@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.columns import Columns, cosines, row_products, side_by_side
 from errorfloor.estimators.kernel.prior import SPECTRA
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.guesses import NEGLIGIBLE, Guesser
 
 # The share of the level that each kind of effect gets. Simple kinds are the likelier.

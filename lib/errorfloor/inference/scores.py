@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import block_diag, csr_array
 from scipy.special import log_ndtr, logsumexp
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.dependence import Dependence
 from errorfloor.estimators.chi2 import chi2_z
-from errorfloor.estimators.dependence import Dependence
 from errorfloor.inference.probes import Probe
 
 DRAWS = 4000

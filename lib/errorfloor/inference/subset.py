@@ -9,9 +9,10 @@ from typing import cast
 import numpy as np
 from scipy import stats
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.parallel import one_blas_thread
+from errorfloor.core.protocols import QuadraticEstimate
 from errorfloor.estimators.chi2 import chi2_z
-from errorfloor.estimators.estimate import QuadraticEstimate
 from errorfloor.estimators.kernel import KernelEstimate
 from errorfloor.estimators.kernel.columns import side_by_side
 from errorfloor.estimators.kernel.stretch import Stretch
@@ -19,7 +20,6 @@ from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.gap import Difference, Gap
 from errorfloor.inference.probes import SHARES, Probes
 from errorfloor.inference.scores import Scores, buckets, score_test
-from errorfloor.parallel import one_blas_thread
 
 SMOOTHING = 0.2
 FLIPS = 200

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from errorfloor.core.parallel import map_tasks
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.gap import Gap
 from errorfloor.inference.subset import subset_gap
-from errorfloor.parallel import map_tasks
 
 Columns = tuple[int, ...]
 Terms = Collection[int]

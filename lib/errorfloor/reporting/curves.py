@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from errorfloor.arrays import IntArray
+from errorfloor.core.arrays import IntArray
+from errorfloor.core.ordering import shuffled_rank
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel import rows_needed
-from errorfloor.estimators.ordering import shuffled_rank
-from errorfloor.estimators.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.parameters import FLOOR
 

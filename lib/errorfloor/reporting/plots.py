@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from errorfloor.data.options import check_alpha
+from errorfloor.core.validation import check_alpha
 from errorfloor.reporting.curves import floor_by_size, most_uneven_column, noise_by_column
 from errorfloor.reporting.document import CONTROL_CHARACTERS
 from errorfloor.reporting.wording import number, percent

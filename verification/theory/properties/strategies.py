@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
-from errorfloor.arrays import Array
 from errorfloor.bounds import QuadraticForm
 from errorfloor.bounds.least_favourable import grid_design
+from errorfloor.core.arrays import Array
 from errorfloor.estimators.local_linear import LocalLinearEstimate
 from verification.theory.designs import form_of, local_linear
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from verification.theory.check import FALSE_ALARM, Z_LIMIT, Kind, check, effort, wrong
 from verification.theory.designs import split_estimate
 from verification.theory.studies.normal_limit import FIRST, NOISE, SECOND, assert_normal, draw_half

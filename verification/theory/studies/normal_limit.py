@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 from scipy import stats
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from verification.theory.check import FALSE_ALARM, Z_LIMIT, Kind, check, effort, wrong
 from verification.theory.designs import split_estimate
 from verification.theory.studies.presentation import (

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from scipy import special, stats
 from scipy.spatial import KDTree
 
 from errorfloor import bounds
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from verification.theory.check import Z_LIMIT, Kind, check, effort, wrong
 from verification.theory.designs import floor_of, local_linear
 from verification.theory.studies.presentation import Section, markdown_table, panels

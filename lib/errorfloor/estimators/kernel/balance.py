@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 
 MAX_SLOPE = 6.0
 LEAST_KEPT = 0.5  # a contrast that keeps less of its variance holds mostly misfit

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from errorfloor.arrays import Array, IntArray
-from errorfloor.estimators.dependence import Dependence
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.dependence import Dependence
 
 WHOLE = 1000  # rows that still make one block
 MATES_PER_LAYER = 10

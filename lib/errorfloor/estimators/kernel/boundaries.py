@@ -7,10 +7,10 @@ from operator import itemgetter
 import numpy as np
 from scipy.linalg import orth
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.likelihood import Block
 from errorfloor.estimators.kernel.prior import BENDS, Boundary, Prior
-from errorfloor.estimators.sample import Sample
 
 MAX_COEFFICIENTS = 36
 MAX_DEGREE = 6

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.likelihood import Block, evaluate, tail_weight
 from errorfloor.estimators.kernel.prior import Prior
-from errorfloor.estimators.sample import Sample
 
 
 class Candidate:

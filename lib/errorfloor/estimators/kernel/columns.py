@@ -9,8 +9,8 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtri
 
-from errorfloor.arrays import Array, BoolArray, IntArray
-from errorfloor.estimators.sample import Sample
+from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.sample import Sample
 
 MAX_PAIRED = 15  # with more columns than this, products of all pairs are too many
 TAIL = 4.0  # scaled values beyond this are compressed

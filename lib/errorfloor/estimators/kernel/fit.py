@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray, centred
+from errorfloor.core.arrays import Array, IntArray, centred
+from errorfloor.core.ordering import shuffled_order
+from errorfloor.core.parallel import one_blas_thread
+from errorfloor.core.protocols import SamplingError
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.estimators.estimate import SamplingError
 from errorfloor.estimators.kernel.boundaries import misplaced_variance
 from errorfloor.estimators.kernel.candidate import learnt_parameters
 from errorfloor.estimators.kernel.columns import Columns
@@ -25,9 +28,6 @@ from errorfloor.estimators.kernel.passes import Pass
 from errorfloor.estimators.kernel.prior import Part, Patch, Prior
 from errorfloor.estimators.kernel.recipe import Recipe
 from errorfloor.estimators.kernel.restrict import restrict
-from errorfloor.estimators.ordering import shuffled_order
-from errorfloor.estimators.sample import Sample
-from errorfloor.parallel import one_blas_thread
 
 MIN_ROWS = 10
 SCALING_ROWS = 5_000

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
 from errorfloor.estimators.kernel.likelihood import Block
 from errorfloor.estimators.kernel.prior import Jump, Prior
 

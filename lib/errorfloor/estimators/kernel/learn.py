@@ -10,6 +10,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.blocks import median_split
 from errorfloor.estimators.kernel.boundaries import find_boundary
 from errorfloor.estimators.kernel.candidate import Candidate
@@ -27,7 +28,6 @@ from errorfloor.estimators.kernel.oblique import (
 )
 from errorfloor.estimators.kernel.prior import Part, Prior, starting_noise
 from errorfloor.estimators.kernel.relocate import relocate_jumps
-from errorfloor.estimators.sample import Sample
 
 LEARNING_ROWS = 320
 CHECKING_ROWS = 1000

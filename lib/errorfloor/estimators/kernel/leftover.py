@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.chi2 import chi2_z
 from errorfloor.estimators.kernel.prior import Prior
-from errorfloor.estimators.sample import Sample
 
 MAX_ROWS = 10_000
 FINEST = 256  # bins a column; coarser grids merge them

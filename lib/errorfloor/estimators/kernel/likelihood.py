@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from errorfloor.arrays import Array, BoolArray
+from errorfloor.core.arrays import Array, BoolArray
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.linalg import invert, precision
 from errorfloor.estimators.kernel.matern import PROFILES, distances, exponential, profile, slope
 from errorfloor.estimators.kernel.prior import Part, Prior, noise_shape
-from errorfloor.estimators.sample import Sample
 
 # Nats charged for each e-fold of a weight. A single feature then needs a squared z-score of
 # about 8 to stay, which keeps the search from fitting noise.

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import get_lapack_funcs
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 
 SINGLE_RANGE = 3000.0
 LEAF = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 
 # Each row holds p in k(r) = p(r) exp(-r). Mixing the rows lets the data choose the smoothness.
 PROFILES = np.array(

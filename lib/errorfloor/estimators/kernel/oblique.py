@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import null_space
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.leftover import agreement
 from errorfloor.estimators.kernel.likelihood import Block, evaluate, gradient, maximise
 from errorfloor.estimators.kernel.matern import KINKED, SMOOTH
 from errorfloor.estimators.kernel.prior import Prior
-from errorfloor.estimators.sample import Sample
 
 MAX_RANK = 3
 TREND_BINS = 8

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 from errorfloor.estimators.kernel.haze import Haze, find_haze
 from errorfloor.estimators.kernel.recipe import Recipe
 from errorfloor.estimators.kernel.stretch import Stretch

@@ -12,8 +12,8 @@ from typing import Literal
 
 import numpy as np
 
-from errorfloor.arrays import Array
-from errorfloor.estimators.dependence import Dependence
+from errorfloor.core.arrays import Array
+from errorfloor.core.dependence import Dependence
 from errorfloor.estimators.kernel.columns import Columns, row_products, side_by_side
 from errorfloor.estimators.kernel.matern import PROFILES, ROUGH, matern
 

@@ -6,12 +6,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.parallel import map_tasks
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.blocks import cut_blocks
 from errorfloor.estimators.kernel.prior import Prior
 from errorfloor.estimators.kernel.stretch import Stretch
-from errorfloor.estimators.sample import Sample
-from errorfloor.parallel import map_tasks
 
 Outcome = TypeVar("Outcome")
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.boundaries import sharpen
 from errorfloor.estimators.kernel.candidate import Candidate
 from errorfloor.estimators.kernel.prior import Boundary, Jump, Prior
-from errorfloor.estimators.sample import Sample
 
 MAX_ROWS = 300_000
 NEAR_A_SIDE = 0.04  # share of the rows that can change sides

@@ -7,12 +7,12 @@ from itertools import groupby
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from errorfloor.arrays import Array, IntArray
-from errorfloor.estimators.dependence import Dependence
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.balance import Shares, balance
 from errorfloor.estimators.kernel.linalg import invert, invert_stack, precision
 from errorfloor.estimators.kernel.prior import Prior
-from errorfloor.estimators.sample import Sample
 
 STACK_ENTRIES = 300_000  # blocks are solved together in stacks that fit the cache
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from errorfloor.arrays import Array, IntArray
-from errorfloor.estimators.sample import Sample
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.sample import Sample
 
 
 def rank_rows(columns: Iterable[Array | IntArray], nobs: int) -> IntArray:

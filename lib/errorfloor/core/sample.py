@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from errorfloor.arrays import Array, BoolArray, IntArray
-from errorfloor.estimators.dependence import Dependence
+from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.dependence import Dependence
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral, Real
+from typing import Literal
 
-from errorfloor.inference.parameters import Alternative
+Alternative = Literal["two-sided", "larger", "smaller"]
 
 SIDES: dict[str, Alternative] = {
     "two-sided": "two-sided",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from errorfloor.arrays import Array
+from errorfloor.core.arrays import Array
 
 
 @dataclass(frozen=True)

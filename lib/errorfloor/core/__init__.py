@@ -1,0 +1,1 @@
+"""What every layer shares: the sample, its dependence, the protocols and the validators."""

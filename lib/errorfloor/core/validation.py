@@ -5,6 +5,8 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Literal
 
+from errorfloor.core.errors import Option, OptionError, invalid
+
 Alternative = Literal["two-sided", "larger", "smaller"]
 
 SIDES: dict[str, Alternative] = {
@@ -25,15 +27,16 @@ def suggestion(word: object, known: Iterable[object]) -> str:
 def check_choice(name: str, value: object, allowed: Iterable[str | None]) -> None:
     choices = list(allowed)
     if not (value is None or isinstance(value, str)) or value not in choices:
-        listed = ", ".join(map(repr, choices))
-        raise ValueError(f"{name} must be one of {listed}, not {value!r}.")
+        raise invalid(name, f"one of {', '.join(map(repr, choices))}", value)
 
 
 def check_alpha(alpha: float) -> None:
     if not isinstance(alpha, Real) or not 0 < alpha <= 0.5:
-        raise ValueError(
-            f"alpha must be above 0 and at most 0.5, not {alpha!r}. "
-            "It is the error rate: alpha=0.05 gives 95% confidence."
+        raise OptionError(
+            Option("alpha"),
+            f" must be above 0 and at most 0.5, not {alpha!r}. It is the error rate: ",
+            Option("alpha", 0.05),
+            " gives 95% confidence.",
         )
 
 
@@ -43,17 +46,17 @@ def check_kind(kind: str) -> None:
 
 def check_positive(name: str, value: object) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 1e308:
-        raise ValueError(f"{name} must be a positive number, not {value!r}.")
+        raise invalid(name, "a positive number", value)
 
 
 def check_flag(name: str, value: object) -> None:
     if value not in (True, False):
-        raise ValueError(f"{name} must be True or False, not {value!r}.")
+        raise invalid(name, "True or False", value)
 
 
 def check_jobs(n_jobs: int) -> None:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be a number of threads, or -1 for all, not {n_jobs!r}.")
+        raise invalid("n_jobs", "a number of threads, or -1 for all", n_jobs)
 
 
 def side(alternative: str) -> Alternative:

@@ -14,6 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.errors import Option, OptionError
 
 Values = NDArray[Any]
 Hashes = NDArray[np.uint64]
@@ -120,11 +121,14 @@ def could_matter(copies: float, nobs: int) -> bool:
     return bool(copies >= 0.2 * np.sqrt(nobs))
 
 
-def accident_message(copies: str, nobs: int, response: str, to_drop: str) -> str:
-    return (
+def accident_error(copies: str, nobs: int, response: str, *to_drop: str | Option) -> OptionError:
+    return OptionError(
         f"{copies} of {nobs:,} rows are exact copies of other rows, far more than the ties in "
-        f"{response!r} explain, and they would make the floor too low. {to_drop} if they are "
-        "accidents, or duplicates='keep' if they are separate measurements."
+        f"{response!r} explain, and they would make the floor too low. ",
+        *to_drop,
+        " if they are accidents, or ",
+        Option("duplicates", "keep"),
+        " if they are separate measurements.",
     )
 
 

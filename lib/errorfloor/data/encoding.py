@@ -10,10 +10,11 @@ import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 from errorfloor.core.arrays import BoolArray
+from errorfloor.core.errors import Option, OptionError
 from errorfloor.core.sample import Sample
 from errorfloor.core.validation import check_choice
 from errorfloor.data.columns import Column
-from errorfloor.data.duplicates import Copies, accident_message
+from errorfloor.data.duplicates import Copies, accident_error
 from errorfloor.data.features import Features, is_constant, same_values
 from errorfloor.data.grouping import build_dependence, read_grouping
 from errorfloor.data.inputs import Inputs
@@ -111,11 +112,15 @@ def encode(
 def _refuse_ambiguous_dates(table: _Table) -> None:
     for column in table.features:
         if column.kind == "date" and table.grouping is None:
-            raise ValueError(
+            raise OptionError(
                 f"The feature {column.name!r} holds dates, and rows close in time often share "
-                "noise, which would make the floor too low. For a time series, give the column "
-                "as time. For repeated measurements, give the subject as groups. If the rows are "
-                "independent, convert the dates to numbers or leave the column out."
+                "noise, which would make the floor too low. For a time series, give the column as ",
+                Option("time"),
+                ". For repeated measurements, give the subject as ",
+                Option("groups"),
+                ". If the rows are independent, convert the dates to numbers or ",
+                Option("exclude", phrase="leave the column out"),
+                ".",
             )
 
 
@@ -154,7 +159,9 @@ def settle_missing(counts: dict[str, int], complete: int, passed: int, missing: 
     if not complete:
         raise ValueError(f"{found} No row is complete: leave out the emptiest columns.")
     if missing in ("raise", "none"):
-        raise ValueError(f"{found} Fill them in, or drop those rows with missing='drop'.")
+        raise OptionError(
+            f"{found} Fill them in, or drop those rows with ", Option("missing", "drop"), "."
+        )
     if missing is None:
         message = f"{found} They were dropped; missing='drop' does so without this warning."
         warnings.warn(message, DataWarning, stacklevel=6)
@@ -211,6 +218,6 @@ def _settle_copies(table: _Table, duplicates: str | None) -> tuple[_Table, Featu
     # With groups or time, a copy is a mate of its original and so cannot explain it.
     at_risk = table.grouping is None and bool(copies.x)
     if duplicates is None and at_risk and copies.look_accidental():
-        count, remedy = f"{copies.count:,}", "Choose duplicates='drop'"
-        raise ValueError(accident_message(count, len(table), table.response.name, remedy))
+        count, drop = f"{copies.count:,}", Option("duplicates", "drop")
+        raise accident_error(count, len(table), table.response.name, "Choose ", drop)
     return table, features, copies.count

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from errorfloor.core.arrays import Array
+from errorfloor.core.errors import Option, OptionError
 from errorfloor.data.columns import Column
 from errorfloor.data.limits import MAX_LEVELS
 
@@ -56,10 +57,13 @@ class Features:
     def check_levels(self) -> None:
         for column in self.columns:
             if column.n_levels > MAX_LEVELS:
-                raise ValueError(
+                raise OptionError(
                     f"{column.name!r} has {column.n_levels:,} levels, and the limit is "
-                    f"{MAX_LEVELS:,}. Merge its rare levels or leave it out; if it names "
-                    "subjects, give it as groups."
+                    f"{MAX_LEVELS:,}. Merge its rare levels or ",
+                    Option("exclude", phrase="leave it out"),
+                    "; if it names subjects, give it as ",
+                    Option("groups"),
+                    ".",
                 )
 
     def matrix(self, nobs: int) -> Array:

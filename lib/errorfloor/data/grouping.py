@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from errorfloor.core.dependence import Dependence
+from errorfloor.core.errors import Option, OptionError
 from errorfloor.core.validation import check_positive
 from errorfloor.data.columns import Column, as_column, as_factor
 from errorfloor.data.inputs import Inputs, as_series, check_same_rows, name_of
@@ -41,12 +42,18 @@ class Grouping:
 def read_grouping(inputs: Inputs, groups: Any, time: Any, gap: Any) -> Column | None:
     """The groups as a factor, or the times as numbers, or neither."""
     if groups is not None and time is not None:
-        raise ValueError(
-            "groups and time cannot be used together. For a panel, give the subject as groups: "
-            "that allows for any dependence within a subject."
+        raise OptionError(
+            Option("groups"),
+            " and ",
+            Option("time"),
+            " cannot be used together. For a panel, give the subject as ",
+            Option("groups"),
+            ": that allows for any dependence within a subject.",
         )
     if gap is not None and time is None:
-        raise ValueError("gap applies to a time series. Give time as well, or leave gap out.")
+        raise OptionError(
+            Option("gap"), " applies to a time series. Give ", Option("time"), " as well."
+        )
     if groups is None and time is None:
         return None
     role, data = ("groups", groups) if time is None else ("time", time)
@@ -81,7 +88,7 @@ def _time_series(column: Column, gap: Any) -> tuple[Dependence, Grouping]:
         raise ValueError(f"The time column {column.name!r} is constant.")
     width = span / len(time) ** 0.5 if gap is None else _gap_width(column, gap)
     if span / width > 1e15:
-        raise ValueError(f"gap={gap!r} is too small to resolve within {column.name!r}.")
+        raise OptionError(Option("gap", gap), f" is too small to resolve within {column.name!r}.")
     dependence = Dependence.from_time(time, width)
     blocks = len(pd.unique(dependence.cluster))
     unit = None if column.kind == "number" else "days"
@@ -99,17 +106,23 @@ def _gap_width(column: Column, gap: Any) -> float:
     is_duration = isinstance(gap, str | timedelta | np.timedelta64)
     if column.kind == "number":
         if is_duration:
-            raise ValueError(f"{column.name!r} holds numbers, so gap must be one, not {gap!r}.")
+            raise OptionError(
+                f"{column.name!r} holds numbers, so ", Option("gap"), f" must be one, not {gap!r}."
+            )
         check_positive("gap", gap)
         return float(gap)
-    remedy = f"{column.name!r} holds times, so gap must be a positive duration such as '7 days'"
+    error = OptionError(
+        f"{column.name!r} holds times, so ",
+        Option("gap"),
+        f" must be a positive duration such as '7 days', not {gap!r}.",
+    )
     # pandas would take a bare number for nanoseconds.
     if not is_duration or (isinstance(gap, str) and not any(map(str.isalpha, gap))):
-        raise ValueError(f"{remedy}, not {gap!r}.")
+        raise error
     try:
         days = pd.Timedelta(gap) / DAY
-    except ValueError as error:
-        raise ValueError(f"{remedy}, not {gap!r}.") from error
+    except ValueError as cause:
+        raise error from cause
     if not days > 0:
-        raise ValueError(f"{remedy}, not {gap!r}.")
+        raise error
     return float(days)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from errorfloor.core.arrays import Array
+from errorfloor.core.errors import Option, OptionError
 from errorfloor.data.columns import Column, ColumnKind, as_column
 from errorfloor.data.encoding import find_missing
 from errorfloor.data.limits import MAX_LEVELS
@@ -78,9 +79,11 @@ def _distinct(*parts: pd.Series) -> pd.Series:
 
 def _levels(name: str, labels: pd.Series, empty: pd.Series) -> pd.Index | None:
     if len(labels) > MAX_LEVELS:
-        raise ValueError(
+        raise OptionError(
             f"{name!r} has more than {MAX_LEVELS:,} levels, which is the limit. Merge its rare "
-            "levels or leave it out."
+            "levels or ",
+            Option("exclude", phrase="leave it out"),
+            ".",
         )
     # Partitions with different categories lose the type when they are joined.
     is_category = isinstance(empty.dtype, pd.CategoricalDtype)

@@ -10,9 +10,10 @@ import numpy as np
 from dask.delayed import Delayed
 
 from errorfloor.core.arrays import Array, BoolArray
+from errorfloor.core.errors import Option, OptionError
 from errorfloor.core.sample import Sample
 from errorfloor.data.columns import Column
-from errorfloor.data.duplicates import Copies, Tally, accident_message, could_matter
+from errorfloor.data.duplicates import Copies, Tally, accident_error, could_matter
 from errorfloor.data.encoding import check_policies, check_rows, encode, settle_missing
 from errorfloor.data.inputs import Inputs
 from errorfloor.data.labels import Labels
@@ -61,9 +62,10 @@ def read_table(
     """Check the table in two passes, by the rules that hold in memory."""
     check_policies(missing, duplicates)
     if duplicates == "drop":
-        raise ValueError(
-            "duplicates='drop' cannot run on a Dask table, because it takes a shuffle. "
-            "Remove the copies first, with Dask's drop_duplicates."
+        raise OptionError(
+            Option("duplicates", "drop"),
+            " cannot run on a Dask table, because it takes a shuffle. "
+            "Remove the copies first, with Dask's drop_duplicates.",
         )
     empty, partitions = read_partitions(endog, exog)
     survey = fold(Survey.total, [dask.delayed(Survey.of)(part) for part in partitions])
@@ -89,7 +91,7 @@ def read_table(
     if at_risk and tally.looks_accidental(copies.continuous):
         found = f"{count:,}" if exact else f"About {count:,}"
         remedy = "Remove them with Dask's drop_duplicates"
-        raise ValueError(accident_message(found, nobs, labels.response, remedy))
+        raise accident_error(found, nobs, labels.response, remedy)
     labels = replace(
         labels, dropped_missing=survey.passed - nobs, kept_copies=count if exact else None
     )

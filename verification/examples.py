@@ -14,7 +14,6 @@ from statsmodels.datasets import anes96, engel
 
 import errorfloor as ef
 from errorfloor.reporting import plots
-from errorfloor.reporting.curves import noise_by_column
 from errorfloor.reporting.wording import interval, listing, number, pvalue
 
 REPORTS = Path(__file__).parents[1] / "reports"
@@ -42,7 +41,7 @@ def judged(model: str, test: ef.HypothesisTest) -> str:
 
 
 def noise_range(fit: ef.FloorResults, feature: str) -> str:
-    noise = noise_by_column(fit, fit.model.exog_names.index(feature))["noise"]
+    noise = fit.noise_by_feature(feature)["noise"]
     return f"from {number(noise.min())} to {number(noise.max())}"
 
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from errorfloor import bounds
     from errorfloor.data.encoding import DataWarning
-    from errorfloor.hypotheses import HypothesisTest
+    from errorfloor.loading import load
     from errorfloor.models import ErrorFloor, LocalLinear, Partition
     from errorfloor.reporting.document import Summary
     from errorfloor.results import FloorResults, summary_col
-    from errorfloor.term_results import Selection, TermTests
+    from errorfloor.results.hypotheses import HypothesisTest
+    from errorfloor.results.terms import Selection, TermTests
 
 __all__ = [
     "DataWarning",
@@ -23,6 +24,7 @@ __all__ = [
     "Summary",
     "TermTests",
     "bounds",
+    "load",
     "summary_col",
 ]
 
@@ -31,12 +33,13 @@ _HOMES = {
     "DataWarning": "data.encoding",
     "ErrorFloor": "models",
     "FloorResults": "results",
-    "HypothesisTest": "hypotheses",
+    "HypothesisTest": "results.hypotheses",
     "LocalLinear": "models",
     "Partition": "models",
-    "Selection": "term_results",
+    "Selection": "results.terms",
     "Summary": "reporting.document",
-    "TermTests": "term_results",
+    "TermTests": "results.terms",
+    "load": "loading",
     "summary_col": "results",
 }
 

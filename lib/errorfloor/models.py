@@ -1,18 +1,18 @@
 """The three models. They take the same data and return the same results class."""
 
 from collections.abc import Callable, Hashable
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
 import patsy
 
 from errorfloor.core.arrays import Array
-from errorfloor.core.protocols import Estimate
+from errorfloor.core.protocols import MIN_ROWS, Estimate
+from errorfloor.core.records import Record
 from errorfloor.core.sample import Sample
 from errorfloor.core.validation import check_flag, check_jobs, suggestion
 from errorfloor.data.alignment import read_mask
-from errorfloor.data.encoding import encode
+from errorfloor.data.encoding import encode, keeps_gaps
 from errorfloor.data.formula import read_formula
 from errorfloor.data.inputs import (
     Inputs,
@@ -26,8 +26,9 @@ from errorfloor.data.inputs import (
 from errorfloor.estimators.kernel import fit_kernel
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
-from errorfloor.inference.analysis import Analysis
+from errorfloor.inference.analysis import Analysis, Method
 from errorfloor.results import FloorResults
+from errorfloor.results.stored import Stored
 
 if TYPE_CHECKING:
     from errorfloor.distributed.table import DaskTable
@@ -49,8 +50,10 @@ DATA_DOC = """
     gap : float, str or Timedelta, optional
         How far apart in `time` rows must be to count as independent. By default it is the
         span of `time` over the square root of the number of rows.
-    missing : {"raise", "drop"}
-        What to do with incomplete rows. statsmodels' "none" is taken for "raise".
+    missing : {"keep", "drop", "raise"} or None
+        "keep" takes a missing feature value for information, and raises if a row lacks its
+        response, group or time. None drops such a row instead, with a warning. "drop" and "raise"
+        apply to every incomplete row. statsmodels' "none" is taken for "raise".
     duplicates : {"keep", "drop"}, optional
         What to do with rows that are exact copies. By default they are kept, unless they are
         far more than the ties in the response predict, which raises.
@@ -66,11 +69,13 @@ DATA_DOC = """
     """
 
 
-class FloorModel:
+class FloorModel(Stored):
     """What the models share: reading and validating the data."""
 
     _min_rows: ClassVar[int] = 3
     _takes_dask: ClassVar[bool] = True
+    _published: ClassVar[Callable[..., Estimate] | None] = None
+    _sample: Sample | None = None
     _table: "DaskTable | None" = None
     formula: str | None = None
 
@@ -82,7 +87,7 @@ class FloorModel:
         groups: Any = None,
         time: Any = None,
         gap: Any = None,
-        missing: str | None = "raise",
+        missing: str | None = "keep",
         duplicates: str | None = None,
     ) -> None:
         if is_dask(endog) or is_dask(exog):
@@ -114,7 +119,7 @@ class FloorModel:
         groups: Any = None,
         time: Any = None,
         gap: Any = None,
-        missing: str | None = None,
+        missing: str | None = "keep",
         duplicates: str | None = None,
         eval_env: int = 0,
     ) -> Self:
@@ -132,8 +137,9 @@ class FloorModel:
             A column of `data`, or one value a row.
         gap, duplicates
             As in the constructor.
-        missing : {"drop", "raise"}, optional
-            By default incomplete rows are dropped, as in statsmodels, but with a warning.
+        missing : {"keep", "drop", "raise"}
+            As in the constructor, but "keep" drops a row that lacks its response, group or time,
+            with a warning.
         eval_env : int
             How many frames above the caller to look for names that `data` lacks.
 
@@ -150,7 +156,8 @@ class FloorModel:
         else:
             frame, groups, time = _select(as_frame("data", data), subset, groups, time)
             caller = patsy.EvalEnvironment.capture(eval_env, reference=1)
-            endog, exog = read_formula(formula, frame, caller), None
+            endog, exog = read_formula(formula, frame, caller, keeps_gaps(missing)), None
+        missing = None if keeps_gaps(missing) else missing
         model = cls(
             endog, exog, groups=groups, time=time, gap=gap, missing=missing, duplicates=duplicates
         )
@@ -168,8 +175,8 @@ class FloorModel:
     @property
     def sample(self) -> Sample:
         """The encoded rows."""
-        if self._table is not None:
-            raise refusal("Access to single rows")
+        if self._sample is None:
+            raise refusal("Anything that needs single rows")
         return self._sample
 
     @property
@@ -179,7 +186,7 @@ class FloorModel:
 
     @property
     def exog(self) -> Array:
-        """The encoded features. A factor is one column of codes."""
+        """The encoded features. A factor is one column of codes; a missing number is NaN."""
         return self.sample.x
 
     @property
@@ -202,14 +209,22 @@ class FloorModel:
         """The number of rows used."""
         return len(self.sample if self._table is None else self._table)
 
-    def _fit(self, estimator: Callable[..., Estimate], n_jobs: int, **options: Any) -> FloorResults:
-        check_jobs(n_jobs)
-        if self._table is not None:
-            from errorfloor.distributed.results import fit_table
+    def _method(self, n_jobs: int, options: Record) -> Method:
+        return Method(fit_kernel, n_jobs, type(self)._published, options)
 
-            return fit_table(self, self._table, estimator, n_jobs, **options)
-        fit = partial(estimator, n_jobs=n_jobs, **options)
-        return FloorResults(self, Analysis(self.sample, fit, n_jobs), n_jobs)
+    def _fit(self, n_jobs: int, **options: Any) -> FloorResults:
+        check_jobs(n_jobs)
+        method = self._method(n_jobs, options)
+        if self._table is None:
+            return FloorResults(self, n_jobs, options, Analysis(self.sample, method))
+        from errorfloor.distributed.kernel import pooled_kernel
+        from errorfloor.distributed.partition import pooled_partition
+
+        pooled = pooled_kernel if method.published is None else pooled_partition
+        return FloorResults(self, n_jobs, options, pooled(self._table, method))
+
+    def _state(self) -> Record:
+        return {"_sample": self._sample, "data": self.data, "formula": self.formula}
 
 
 def _select(
@@ -242,7 +257,8 @@ class ErrorFloor(FloorModel):
 
     It needs no tuning and gives the same answer on every run.{DATA_DOC}"""
 
-    _min_rows = 10
+    __module__ = "errorfloor"
+    _min_rows = MIN_ROWS
 
     def fit(self, *, n_jobs: int = -1) -> FloorResults:
         """Estimate the floor.
@@ -256,12 +272,14 @@ class ErrorFloor(FloorModel):
         -------
         FloorResults
         """
-        return self._fit(fit_kernel, n_jobs)
+        return self._fit(n_jobs)
 
 
 class LocalLinear(FloorModel):
     __doc__ = f"""Spokoiny's (2002) estimator, from the residuals of local linear fits.{DATA_DOC}"""
 
+    __module__ = "errorfloor"
+    _published = fit_local_linear
     _takes_dask = False
 
     def fit(
@@ -290,13 +308,14 @@ class LocalLinear(FloorModel):
         FloorResults
         """
         check_flag("standardize", standardize)
-        return self._fit(
-            fit_local_linear, n_jobs, bandwidth=bandwidth, share=share, standardize=standardize
-        )
+        return self._fit(n_jobs, bandwidth=bandwidth, share=share, standardize=standardize)
 
 
 class Partition(FloorModel):
     __doc__ = f"""Györfi and Walk's (2015) estimator, from the means of y in cubes.{DATA_DOC}"""
+
+    __module__ = "errorfloor"
+    _published = fit_partition
 
     def fit(
         self,
@@ -338,7 +357,6 @@ class Partition(FloorModel):
         check_flag("symmetric", symmetric)
         check_flag("standardize", standardize)
         return self._fit(
-            fit_partition,
             n_jobs,
             cell_size=cell_size,
             train=None if train is None else read_mask("train", train, self.data),

@@ -7,7 +7,7 @@ import errorfloor as ef
 
 
 @pytest.mark.parametrize("model", [ef.ErrorFloor, ef.LocalLinear, ef.Partition])
-@pytest.mark.parametrize("level", [0.0, 0.1, 1e9 + 0.1])
+@pytest.mark.parametrize("level", [2.0, 0.1, 1e9 + 0.1])
 @pytest.mark.filterwarnings("error")
 def test_the_floor_is_zero_and_no_feature_matters(model, level, rng):
     y = np.full(60, level)

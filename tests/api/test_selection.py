@@ -3,21 +3,22 @@
 from types import SimpleNamespace
 
 from errorfloor.inference.selection import select_terms
-from errorfloor.inference.terms import TermGaps
+from errorfloor.inference.terms import TermRisks
 
 
-class AdditiveLosses(TermGaps):
+class AdditiveLosses(TermRisks):
     """Each term has a fixed worth, and a total loss above 1 is detected."""
 
-    def gap(self, keep, within=None):
+    def risk(self, keep, within=None):
         lost = set(self.everything if within is None else within) - set(keep)
-        effect = sum(self.analysis.relevance[term] for term in lost)
+        effect = sum(self.analysis.reference.relevance[term] for term in lost)
         return SimpleNamespace(effect=effect, pvalue=0.0 if effect > 1 else 0.5)
 
 
 def test_terms_are_put_back_when_small_losses_add_up():
-    analysis = SimpleNamespace(relevance=[0.7, 5.0, 0.0, 0.9, 0.8], parameters=None)
-    tests = AdditiveLosses(analysis, [[column] for column in range(5)], nobs=100, n_jobs=1)
+    reference = SimpleNamespace(relevance=[0.7, 5.0, 0.0, 0.9, 0.8])
+    analysis = SimpleNamespace(reference=reference, sample=[], method=SimpleNamespace(n_jobs=1))
+    tests = AdditiveLosses(analysis, [[column] for column in range(5)])
     kept, path = select_terms(tests, 0.01)
     assert kept == [1, 3, 4]
     assert [(step.action, step.term) for step in path] == [

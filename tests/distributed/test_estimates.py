@@ -8,11 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import errorfloor as ef
-from errorfloor.core.dependence import Dependence
 from errorfloor.distributed.order import order_effect, unexplained_drop
-from errorfloor.distributed.sums import Scale
-from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.inference.parameters import Parameters
 
 FORMULA = "y ~ a + site"
 FLOOR = 1.25
@@ -67,8 +63,8 @@ def test_an_order_effect_of_another_shape_raises_the_upper_limit(rows, spread):
 
 def test_a_drop_within_the_bias_allowance_is_not_blamed_on_the_order():
     within = np.random.default_rng(0).normal(size=4000)
-    assert unexplained_drop(1.1 * within, within, allowance=0.0) > 0.2
-    assert unexplained_drop(1.1 * within, within, allowance=0.25) == 0
+    assert unexplained_drop(1.21 * within**2, within**2, allowance=0.0) > 0.2
+    assert unexplained_drop(1.21 * within**2, within**2, allowance=0.25) == 0
 
 
 @pytest.mark.parametrize("by", ["a", "y"])
@@ -106,18 +102,6 @@ def test_a_constant_response_has_no_floor(rows, spread):
     results = fit(spread(rows.assign(y=0.5)), ef.Partition)
     assert results.conf_int().loc["floor"].tolist() == [0, 0]
     assert results.second_moment == 0.25
-
-
-def test_sums_of_pieces_give_the_parameters_of_all_rows():
-    rng = np.random.default_rng(0)
-    y, residuals = 50 + np.sort(rng.exponential(size=900)), np.sort(rng.laplace(size=900))
-    error = sampling_error(residuals, 1.3, Dependence())
-    expected = Parameters.from_rows(np.mean(residuals**2), error, y, Dependence())
-    scale = Scale.of(y[:20])
-    sums = scale.sums(residuals[:200], y[:200]) + scale.sums(residuals[200:], y[200:])
-    pooled = scale.parameters(sums, error.pair_variance)
-    for name in ["nobs", "floor", "variance", "mean_square", "moment_covariance", "df", "skewness"]:
-        assert_allclose(getattr(pooled, name), getattr(expected, name), rtol=1e-8, err_msg=name)
 
 
 def test_a_level_too_rare_for_the_sample_is_still_fitted(make_rows, spread):

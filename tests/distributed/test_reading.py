@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import errorfloor as ef
-from errorfloor.distributed import draw
+from errorfloor.distributed import draw, survey
 from errorfloor.distributed.frames import compute
 from errorfloor.reporting import plots
 
@@ -27,7 +27,7 @@ def encoded_rows(model):
 
 def message(data, features=FEATURES):
     with pytest.raises(ValueError) as caught:
-        build(data, features)
+        build(data, features, missing="raise")
     return str(caught.value)
 
 
@@ -179,6 +179,7 @@ def test_cells_that_the_sample_cannot_fill_are_refused(rows, spread):
         ef.Partition.from_formula("y ~ a + hidden", spread(rows)).fit(0.01)
 
 
-def test_an_identifier_is_refused_without_collecting_its_labels(rows, spread):
+def test_too_many_levels_are_refused_without_collecting_them(rows, spread, monkeypatch):
+    monkeypatch.setattr(survey, "MAX_LEVELS", 1000)
     rows["site"] = [f"p{row}" for row in rows.index]
     assert "'site' has more than 1,000 levels" in message(spread(rows))

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 from errorfloor.core.dependence import Dependence
+from errorfloor.core.protocols import sampling_error
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
 from verification.studies.standard_errors import METHODS, draw, estimates_and_variances

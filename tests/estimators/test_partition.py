@@ -12,9 +12,9 @@ from pytest import approx
 
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.cubes import Ruler
-from errorfloor.estimators.halves import SORTED_ROWS
 from errorfloor.estimators.partition import fit_partition, floor_from_sums
+from errorfloor.estimators.partition.cubes import Ruler
+from errorfloor.estimators.partition.halves import SORTED_ROWS
 from tests.estimators import naive
 
 X = np.c_[[5, 12, 21, 33, 46, 58, 64, 71, 2, 18, 29, 41, 53, 67, 82, 95]] / 100

@@ -16,7 +16,7 @@ from verification.studies.fitting import MODELS, fit, fit_all
 
 def pvalue_of(groups, y):
     probes = [Probe("any", values) for values in groups]
-    scores = Scores(probes, np.hstack(groups), y, y, None)
+    scores = Scores(probes, np.hstack(groups), y @ np.hstack(groups), y, None)
     return np.exp(score_test(scores, Dependence(), {"any": 1.0})[0])
 
 

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from errorfloor.core.dependence import Dependence
-from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.inference.parameters import FLOOR, Parameters
+from errorfloor.inference.moments import RowTable
+from errorfloor.inference.parameters import FLOOR
 from verification.problems import draw_floor
 from verification.studies.fitting import fit, fit_all
 
@@ -17,8 +17,7 @@ def covers(results, truth, kind="honest"):
 
 
 def of_noise(noise):
-    error = sampling_error(noise, 1.0, Dependence())
-    return Parameters.from_rows(np.mean(noise**2), error, noise, Dependence())
+    return RowTable(noise, Dependence(), 0.0, noise**2, 0.0).parameters()
 
 
 def test_with_gaussian_noise_the_interval_is_near_the_chi_square_one():

@@ -11,7 +11,6 @@ from matplotlib.text import Text
 
 import errorfloor as ef
 from errorfloor.reporting import plots
-from errorfloor.reporting.curves import floor_by_size, noise_by_column
 
 # As mathematics, the first would be typeset and the last would not even parse.
 UNEVEN, FACTOR, RESPONSE = "$x$", "a_b%", r"$\cost^$"
@@ -86,9 +85,9 @@ def test_the_convergence_curve_ends_at_the_fit(fit, ax):
 
 def test_subsamples_keep_groups_whole_whatever_the_order_of_the_rows(data):
     y, x, groups = data[0][:154], data[1][:154], np.arange(154) // 7
-    curve = floor_by_size(ef.ErrorFloor(y, x, groups=groups).fit())
+    curve = ef.ErrorFloor(y, x, groups=groups).fit().floor_by_size()
     assert list(curve.index) == [35, 77, 154]
-    turned = floor_by_size(ef.ErrorFloor(y[::-1], x[::-1], groups=100 - groups[::-1]).fit())
+    turned = ef.ErrorFloor(y[::-1], x[::-1], groups=100 - groups[::-1]).fit().floor_by_size()
     pd.testing.assert_frame_equal(curve, turned, rtol=1e-3)
 
 
@@ -118,8 +117,8 @@ def test_the_noise_is_shown_for_each_level_of_a_factor(fit, ax):
 def test_rare_levels_are_pooled_and_no_row_is_lost(data):
     levels = pd.DataFrame({"town": pd.Categorical(np.arange(240) % 15)})
     fit = ef.ErrorFloor(data[0], levels).fit()
-    bins = noise_by_column(fit, 0)
-    assert (len(bins), bins["at"].iloc[-1], bins["nobs"].sum()) == (11, "(all others)", 240)
+    bins = fit.noise_by_feature(0)
+    assert (len(bins), bins.index[-1], bins["nobs"].sum()) == (11, "(all others)", 240)
     mean_square = np.average(bins["noise"] ** 2, weights=bins["nobs"])
     assert mean_square == pytest.approx((fit.resid**2).mean())
 

@@ -16,5 +16,5 @@ def fit(sample: FloorSample | SubsetSample, model: str = "ErrorFloor") -> FloorR
 def fit_all(sample: FloorSample | SubsetSample) -> dict[str, FloorResults]:
     fits = {model: fit(sample, model) for model in MODELS}
     for model in MODELS[1:]:  # each would otherwise repeat the same default fit
-        fits[model].analysis.reference = fits["ErrorFloor"].analysis
+        fits[model].analysis.reference = fits["ErrorFloor"].analysis.reference
     return fits

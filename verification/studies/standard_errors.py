@@ -14,7 +14,7 @@ from errorfloor.core.protocols import Estimate
 from errorfloor.core.sample import Sample
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
-from errorfloor.inference.parameters import Parameters
+from errorfloor.inference.moments import RowTable
 from verification.studies.writing import table, write
 
 SAMPLES = 600
@@ -56,7 +56,7 @@ def draw(noise: str, dim: int, signal: str, rng: np.random.Generator, nobs: int 
 
 def estimates_and_variances(sample: Sample, fit: Estimate) -> Array:
     """The floor, S* and R^2 (not cut off at 0), over the squares of their `bse`."""
-    parameters = Parameters.from_rows(fit.floor, fit.error, sample.y, sample.dependence)
+    parameters = RowTable.of(sample, fit).parameters()
     values = *parameters.values[:2], 1 - fit.floor / parameters.variance
     return np.array([values, parameters.covariance.diagonal()])
 

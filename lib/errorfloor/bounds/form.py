@@ -131,6 +131,8 @@ def _local_linear_parts(results: Any) -> tuple[Any, Sample]:
             "The finite-sample bounds assume independent rows, but this fit has groups, time or "
             "rows that share noise. Use results.conf_int(), which allows for them."
         )
+    if np.isnan(sample.x).any():
+        raise ValueError("A curvature bound needs complete rows. Fit with missing='drop'.")
     if sample.is_factor.any():
         raise ValueError(
             "A curvature bound says nothing about jumps between the levels of a factor. "

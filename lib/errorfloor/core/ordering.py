@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from scipy import sparse
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.sample import Sample
@@ -29,6 +30,13 @@ def close_gaps(label: IntArray, size: int) -> tuple[IntArray, IntArray]:
     seen = np.zeros(size, dtype=bool)
     seen[label] = True
     return (np.cumsum(seen) - 1).take(label), np.flatnonzero(seen)
+
+
+def membership(label: IntArray, size: int) -> sparse.csc_array:
+    """The matrix that sums the rows with each label."""
+    return sparse.csc_array(
+        (np.ones(len(label)), label, np.arange(len(label) + 1)), shape=(size, len(label))
+    )
 
 
 def canonical_order(sample: Sample) -> IntArray:

@@ -1,9 +1,18 @@
-"""What every estimator returns."""
+"""What the estimators return, and all that the other layers know of them."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeVar
 
-from errorfloor.core.arrays import Array
+import numpy as np
+
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
+
+Outcome = TypeVar("Outcome")
+
+MIN_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,20 @@ class SamplingError:
 
     influence: Array
     pair_variance: float
+
+
+def sampling_error(
+    residuals: Array, overlap: float, dependence: Dependence, weights: Array | float = 1.0
+) -> SamplingError:
+    """The error of a weighted mean of squared residuals, each dominated by its own row's noise.
+
+    A row without a residual holds NaN. `overlap` is the sum of all squared correlations between
+    residuals, over that sum within clusters.
+    """
+    squares = weights * residuals**2
+    centred = squares - weights * np.nanmean(squares) / np.mean(weights)
+    influence = np.nan_to_num(centred) / np.sum(~np.isnan(squares))
+    return SamplingError(influence, max(overlap - 1, 0) * float(dependence.covariance(influence)))
 
 
 class Estimate(Protocol):
@@ -47,3 +70,71 @@ class QuadraticEstimate(Estimate, Protocol):
 
     def floors(self, responses: Array) -> Array:
         """The estimate for each column of `responses`, with the design and settings unchanged."""
+
+
+class ContrastBatch(Protocol):
+    """The contrast operator A on some rows of the sample. Each row of A has about unit norm."""
+
+    @property
+    def rows(self) -> IntArray:
+        """Positions in the sample as it was passed to the fit."""
+
+    @property
+    def residuals(self) -> Array:
+        """A y, in the units of y."""
+
+    def apply(self, values: Array) -> Array:
+        """A @ values, for values of shape (rows, k)."""
+
+    def apply_transposed(self, values: Array) -> Array:
+        """A' @ values. The score (A F)' residuals has the weights A'A F on the noise."""
+
+
+class LearntEstimate(Estimate, Protocol):
+    """An estimate that learns the mean, and so can predict y and measure its own bias."""
+
+    @property
+    def predictions(self) -> Array:
+        """For each row, a prediction made without its y."""
+
+    @property
+    def squares(self) -> Array:
+        """Each row's contribution: `floor` is their mean."""
+
+    @property
+    def allowance(self) -> float:
+        """How far the floor may be too high."""
+
+    @property
+    def optimism(self) -> float:
+        """How far the floor may be too low."""
+
+    @property
+    def relevance(self) -> Array:
+        """For each column, a number that grows with its part in the mean."""
+
+    @property
+    def order(self) -> IntArray:
+        """A shuffled order of the rows that depends only on what they hold."""
+
+    @property
+    def learnt(self) -> Any:
+        """What was learnt about the mean, small and picklable, for a `Learner` to reuse."""
+
+    def restrict(self, columns: Sequence[int]) -> "LearntEstimate":
+        """The fit on some of the columns, or on none, with the same folds."""
+
+    def map_contrasts(self, work: Callable[[ContrastBatch], Outcome]) -> list[Outcome]:
+        """What `work` returns for each batch. Every row is in exactly one."""
+
+
+class Learner(Protocol):
+    """The default estimator."""
+
+    def __call__(self, sample: Sample, *, n_jobs: int = ..., learnt: Any = ...) -> LearntEstimate:
+        """The estimate for `sample`, with what was `learnt` from other rows if that is given."""
+
+
+def rows_needed(columns: int) -> int:
+    """The fewest rows that a `Learner` is given."""
+    return max(MIN_ROWS, columns + 5)

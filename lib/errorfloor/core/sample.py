@@ -11,7 +11,7 @@ from errorfloor.core.dependence import Dependence
 
 @dataclass(frozen=True)
 class Sample:
-    """A finite float64 response and design.
+    """A finite float64 response, and a design in which NaN marks a missing number.
 
     Attributes
     ----------
@@ -20,6 +20,7 @@ class Sample:
         There may be no columns.
     is_factor : ndarray of bool, shape (d,)
         A factor is one column of codes 0, 1, ..., whose levels are all equally far apart.
+        A missing label has a code of its own.
     dependence : Dependence
     """
 
@@ -47,3 +48,40 @@ class Sample:
     def columns(self, columns: Sequence[int] | IntArray) -> "Sample":
         kept = np.asarray(columns, dtype=np.intp)
         return replace(self, x=self.x[:, kept], is_factor=self.is_factor[kept])
+
+    def completed(self) -> tuple["Sample", IntArray]:
+        """The same information without NaN, and for each of its columns the original one.
+
+        Each gap holds its column's median, and a 0/1 factor is appended for each distinct pattern
+        of gaps. Of several columns with one pattern, the first owns that factor.
+        """
+        imputer = Imputer.of(self.x)
+        return imputer.apply(self), np.append(np.arange(self.x.shape[1]), imputer.flagged)
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """The medians of the columns that have gaps, and the columns whose gaps get a 0/1 factor."""
+
+    medians: dict[int, float]
+    flagged: IntArray
+
+    @classmethod
+    def of(cls, x: Array) -> "Imputer":
+        medians: dict[int, float] = {}
+        patterns: dict[bytes, int] = {}
+        for j in np.flatnonzero(np.isnan(x.max(axis=0))).tolist():
+            gaps = np.isnan(x[:, j])
+            medians[j] = 0.0 if gaps.all() else float(np.median(x[~gaps, j]))
+            patterns.setdefault(np.packbits(gaps).tobytes(), j)
+        return cls(medians, np.array(list(patterns.values()), dtype=np.intp))
+
+    def apply(self, sample: Sample) -> Sample:
+        """`sample` with its gaps filled and flagged. They must lie in the columns seen by `of`."""
+        if not self.medians:
+            return sample
+        x = np.hstack([sample.x, np.isnan(sample.x[:, self.flagged])])
+        for j, median in self.medians.items():
+            x[np.isnan(x[:, j]), j] = median
+        is_factor = np.append(sample.is_factor, np.ones(len(self.flagged), dtype=bool))
+        return replace(sample, x=x, is_factor=is_factor)

@@ -39,12 +39,28 @@ class Column:
     def n_levels(self) -> int:
         return 0 if self.levels is None else len(self.levels)
 
+    @property
+    def gaps(self) -> BoolArray:
+        """The rows without a value, whether or not they have been given a level."""
+        if self.levels is not None and self.levels.hasnans:
+            return np.asarray(self.values == self.n_levels - 1)
+        return np.isnan(self.values)
+
     def rows(self, rows: BoolArray) -> "Column":
-        """The given rows, which must be complete. A factor forgets the levels that it loses."""
+        """The given rows. A factor forgets the levels that it loses."""
         if self.levels is None:
             return replace(self, values=self.values[rows])
-        codes, present = pd.factorize(self.values[rows].astype(np.intp), sort=True)
-        return replace(self, values=codes, levels=self.levels[present])
+        whole = self.with_missing_level()
+        assert whole.levels is not None
+        codes, present = pd.factorize(whole.values[rows].astype(np.intp), sort=True)
+        return replace(self, values=codes, levels=whole.levels[present].infer_objects())
+
+    def with_missing_level(self) -> "Column":
+        """The column with NaN as a last level, if it is a factor that has gaps."""
+        if self.levels is None or not (gaps := np.isnan(self.values)).any():
+            return self
+        levels = self.levels.astype(object).insert(self.n_levels, np.nan)
+        return replace(self, values=np.where(gaps, self.n_levels, self.values), levels=levels)
 
 
 def as_factor(name: str, series: pd.Series) -> Column:
@@ -80,14 +96,6 @@ def as_column(name: str, series: pd.Series) -> Column:
     if not isinstance(dtype, pd.CategoricalDtype) and column.n_levels > FEW_LEVELS:
         _refuse_disguised(column)
     return column
-
-
-def response_type(y: NDArray[Any]) -> str:
-    """Whether a response is binary, continuous or discrete."""
-    values, counts = np.unique(y, return_counts=True)
-    if np.array_equal(values, [0, 1]):
-        return "binary"
-    return "continuous" if counts.max() <= max(2, 0.1 * len(y)) else "discrete"
 
 
 def _days(durations: pd.Series) -> NDArray[Any]:

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray, differs
 from errorfloor.core.errors import Option, OptionError
 
 Values = NDArray[Any]
@@ -26,18 +26,16 @@ def _hashes(columns: Sequence[Values], nobs: int) -> Hashes:
     for start in range(0, nobs, CHUNK):
         chunk = hashes[start : start + CHUNK]
         for column in columns:
-            # Adding 0.0 gives -0.0 and 0.0 the same bits.
-            chunk ^= np.add(column[start : start + CHUNK], 0.0, dtype=np.float64).view(np.uint64)
-            # Round numbers differ only in their top bits, which a product alone does not spread.
-            chunk ^= chunk >> 32
-            chunk *= 0xD6E8FEB86659FD93
-            chunk ^= chunk >> 29
+            # Equal values need equal bits: 0.0 and -0.0, and all the kinds of NaN.
+            values = np.add(column[start : start + CHUNK], 0.0, dtype=np.float64)
+            values[np.isnan(values)] = np.nan
+            chunk[:] = pd.util.hash_array(chunk ^ values.view(np.uint64))
     return hashes
 
 
 def _repeats(values: Values) -> int:
     ordered = np.sort(values)
-    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+    return int(np.count_nonzero(~differs(ordered[1:], ordered[:-1])))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -61,23 +62,26 @@ class _Table:
 def encode(
     inputs: Inputs,
     *,
-    groups: Any,
-    time: Any,
-    gap: Any,
+    groups: Any = None,
+    time: Any = None,
+    gap: Any = None,
     missing: str | None,
     duplicates: str | None,
     min_rows: int,
+    drawn_from: int | None = None,
 ) -> tuple[Sample, Labels]:
-    """Validate and encode. With `missing=None`, incomplete rows are dropped with a warning."""
+    """The validated sample and its labels. The rows may be `drawn_from` a larger number."""
     check_policies(missing, duplicates)
     passed = _Table(inputs.response, inputs.terms, read_grouping(inputs, groups, time, gap))
     index = pd.RangeIndex(len(passed)) if inputs.index is None else inputs.index
     _refuse_ambiguous_dates(passed)
 
-    complete = _complete_rows(passed, index, missing)
+    gaps = Missing.find([passed.response, *passed.extras], passed.features, index, missing)
+    settle_missing(gaps.counts, int(gaps.usable.sum()), len(passed), missing)
+    complete = passed.rows(gaps.usable) if gaps.counts else passed
     check_rows(len(complete), len(passed), min_rows)
     response_notes = _check_response(complete)
-    table, features, copies = _settle_copies(complete, duplicates)
+    table, features, copies = _settle_copies(complete, duplicates, drawn_from or len(complete))
     check_rows(len(table), len(passed), min_rows)
     features.check_levels()
     dependence, grouping = build_dependence(table.grouping, gap)
@@ -105,8 +109,13 @@ def encode(
         kept_copies=copies,
         grouping=grouping,
         notes=notes,
+        kept_missing=gaps.kept and _rows_with_gaps(table),
     )
     return Sample(y, features.matrix(len(table)), is_factor, dependence), labels
+
+
+def _rows_with_gaps(table: _Table) -> int:
+    return int(np.count_nonzero(reduce(np.logical_or, (c.gaps for c in table.features))))
 
 
 def _refuse_ambiguous_dates(table: _Table) -> None:
@@ -124,13 +133,40 @@ def _refuse_ambiguous_dates(table: _Table) -> None:
             )
 
 
-def _complete_rows(table: _Table, index: pd.Index, missing: str | None) -> _Table:
-    keep, counts = find_missing([table.response, *table.features, *table.extras], index)
-    settle_missing(counts, int(keep.sum()), len(keep), missing)
-    return table.rows(keep) if counts else table
+class Missing(NamedTuple):
+    """Where values are missing.
+
+    Attributes
+    ----------
+    usable : ndarray of bool
+        The rows that the policy keeps.
+    counts : dict
+        The missing values in each column that costs rows.
+    kept : int
+        The usable rows that lack some feature.
+    """
+
+    usable: BoolArray
+    counts: dict[str, int]
+    kept: int
+
+    @classmethod
+    def find(
+        cls, needed: list[Column], features: list[Column], index: pd.Index, missing: str | None
+    ) -> "Missing":
+        """The gaps in the response, groups or times (`needed`), and in the features."""
+        if not keeps_gaps(missing):
+            needed, features = [*needed, *features], []
+        usable, counts = _complete(needed, index)
+        return cls(usable, counts, int(np.count_nonzero(usable & ~_complete(features, index)[0])))
 
 
-def find_missing(columns: list[Column], index: pd.Index) -> tuple[BoolArray, dict[str, int]]:
+def keeps_gaps(missing: str | None) -> bool:
+    """Whether a missing feature value counts as information under this policy."""
+    return missing in ("keep", None)
+
+
+def _complete(columns: list[Column], index: pd.Index) -> tuple[BoolArray, dict[str, int]]:
     """The complete rows, and the number of missing values in each column that has any."""
     counts: dict[str, int] = {}
     keep = np.ones(len(index), dtype=bool)
@@ -149,22 +185,23 @@ def find_missing(columns: list[Column], index: pd.Index) -> tuple[BoolArray, dic
     return keep, counts
 
 
-def settle_missing(counts: dict[str, int], complete: int, passed: int, missing: str | None) -> None:
-    """Raise or warn about incomplete rows, unless dropping them was asked for."""
+def settle_missing(counts: dict[str, int], usable: int, passed: int, missing: str | None) -> None:
+    """Raise or warn about the rows that cannot be used, unless dropping them was asked for."""
     if not counts:
         return
     worst = sorted(counts, key=counts.__getitem__, reverse=True)[:5]
     where = ", ".join(f"{counts[name]:,} in {name!r}" for name in worst)
-    found = f"{passed - complete:,} of {passed:,} rows have missing values (NaN): {where}."
-    if not complete:
-        raise ValueError(f"{found} No row is complete: leave out the emptiest columns.")
-    if missing in ("raise", "none"):
-        raise OptionError(
-            f"{found} Fill them in, or drop those rows with ", Option("missing", "drop"), "."
-        )
+    found = f"{passed - usable:,} of {passed:,} rows have missing values (NaN): {where}."
+    if not usable and keeps_gaps(missing):
+        raise ValueError(f"{found} No row is left.")
+    if not usable:
+        keep = Option("missing", "keep")
+        raise OptionError(f"{found} No row is complete: keep gaps in the features with ", keep, ".")
     if missing is None:
-        message = f"{found} They were dropped; missing='drop' does so without this warning."
-        warnings.warn(message, DataWarning, stacklevel=6)
+        warnings.warn(f"{found} They were dropped.", DataWarning, stacklevel=5)
+    elif missing != "drop":
+        remedy = "Fill them in or remove those rows, or drop all incomplete rows with "
+        raise OptionError(f"{found} {remedy}", Option("missing", "drop"), ".")
 
 
 def check_rows(nobs: int, passed: int, min_rows: int) -> None:
@@ -174,7 +211,7 @@ def check_rows(nobs: int, passed: int, min_rows: int) -> None:
 
 
 def check_policies(missing: str | None, duplicates: str | None) -> None:
-    check_choice("missing", missing, ["raise", "drop", "none", None])
+    check_choice("missing", missing, ["keep", "drop", "raise", "none", None])
     check_choice("duplicates", duplicates, ["keep", "drop", None])
 
 
@@ -208,13 +245,15 @@ def _check_response(table: _Table) -> list[str]:
     return notes
 
 
-def _settle_copies(table: _Table, duplicates: str | None) -> tuple[_Table, Features, int]:
+def _settle_copies(
+    table: _Table, duplicates: str | None, nobs: int
+) -> tuple[_Table, Features, int]:
     """The table to use, its features, and the number of exact copies that remain in it."""
-    features = Features.screen(table.terms)
+    features = Features.screen(table.terms, nobs)
     copies = Copies(table.response.values, [c.values for c in features.columns + table.extras])
     if copies.count and duplicates == "drop":
         table = table.rows(copies.originals)
-        return table, Features.screen(table.terms), 0
+        return table, Features.screen(table.terms, len(table)), 0
     # With groups or time, a copy is a mate of its original and so cannot explain it.
     at_risk = table.grouping is None and bool(copies.x)
     if duplicates is None and at_risk and copies.look_accidental():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from errorfloor.core.arrays import Array
+from errorfloor.core.arrays import Array, differs
 from errorfloor.core.errors import Option, OptionError
 from errorfloor.data.columns import Column
 from errorfloor.data.limits import MAX_LEVELS
@@ -29,18 +29,23 @@ class Features:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def screen(cls, terms: dict[Hashable, list[Column]]) -> "Features":
+    def screen(cls, terms: dict[Hashable, list[Column]], nobs: int) -> "Features":
+        """The features of a table of `nobs` rows, of which `terms` may hold only a sample."""
         features = cls()
         for label, columns in terms.items():
-            positions = {features._place(column) for column in columns}
+            positions = {features._place(column.with_missing_level(), nobs) for column in columns}
             features.terms[label] = sorted(p for p in positions if p is not None)
         return features
 
-    def _place(self, column: Column) -> int | None:
+    def _place(self, column: Column, nobs: int) -> int | None:
         if is_constant(column):
-            self.notes.append(f"{column.name!r} is constant, so it was left out.")
+            empty = np.isnan(column.values[0]) or (
+                column.levels is not None and column.levels.hasnans
+            )
+            state = "empty" if empty else "constant"
+            self.notes.append(f"{column.name!r} is {state}, so it was left out.")
             return None
-        if column.n_levels > IDENTIFIER_SHARE * len(column.values):
+        if is_identifier(column, nobs):
             self.identifiers.append(
                 f"{column.name!r} has a different label in all or nearly all rows, so it was "
                 "taken for an identifier and left out."
@@ -77,9 +82,13 @@ class Features:
 
 def is_constant(column: Column) -> bool:
     values = column.values
-    return bool((values[:HEAD] == values[0]).all() and (values == values[0]).all())
+    return not (differs(values[:HEAD], values[0]).any() or differs(values, values[0]).any())
+
+
+def is_identifier(column: Column, nobs: int) -> bool:
+    return column.n_levels > IDENTIFIER_SHARE * nobs
 
 
 def same_values(first: Column, second: Column) -> bool:
     a, b = first.values, second.values
-    return np.array_equal(a[:HEAD], b[:HEAD]) and np.array_equal(a, b)
+    return not (differs(a[:HEAD], b[:HEAD]).any() or differs(a, b).any())

@@ -40,7 +40,9 @@ def parse_formula(formula: str) -> tuple[patsy.EvalFactor, list[patsy.Term]]:
     return parsed.lhs_termlist[0].factors[0], [t for t in parsed.rhs_termlist if t.factors]
 
 
-def read_formula(formula: str, data: pd.DataFrame, caller: patsy.EvalEnvironment) -> Inputs:
+def read_formula(
+    formula: str, data: pd.DataFrame, caller: patsy.EvalEnvironment, keep_gaps: bool
+) -> Inputs:
     """Evaluate a formula on `data`, looking up other names where the caller would."""
     left, features = parse_formula(formula)
     check_size(len(data), len(features))
@@ -54,7 +56,7 @@ def read_formula(formula: str, data: pd.DataFrame, caller: patsy.EvalEnvironment
     aliases: dict[str, list[Hashable]] = {}
     for term in features:
         parts = [_evaluate(factor, data, scope) for factor in term.factors]
-        terms[term.name()] = parts[0] if len(parts) == 1 else _interaction(parts)
+        terms[term.name()] = parts[0] if len(parts) == 1 else _interaction(parts, keep_gaps)
         for variable in {word for factor in term.factors for word in _words(factor.code)}:
             if variable in data.columns:
                 aliases.setdefault(variable, []).append(term.name())
@@ -67,25 +69,34 @@ def _evaluate(
 ) -> list[Column]:
     name = factor.name()
     state: dict[str, Any] = {}
+    rows = data
     try:
-        for sweep in range(factor.memorize_passes_needed(state, scope)):
-            factor.memorize_chunk(state, sweep, data)
+        sweeps = factor.memorize_passes_needed(state, scope)
+        if sweeps:  # one NaN would spoil the mean or the knots, and with them every row
+            known = data[data.columns.intersection(_words(factor.code))].notna().all(axis=1)
+            rows = data[known.to_numpy()]
+        for sweep in range(sweeps):
+            factor.memorize_chunk(state, sweep, rows)
             factor.memorize_finish(state, sweep)
-        value = factor.eval(state, data)
+        value = factor.eval(state, rows)
     except (patsy.PatsyError, SyntaxError) as error:
         cause = error.__cause__ or error
         hint = suggestion(cause.name, data.columns) if isinstance(cause, NameError) else ""
         raise ValueError(f"{name!r} in the formula cannot be evaluated: {cause}.{hint}") from error
     frame = as_frame(repr(name), value)
-    check_same_rows(repr(name), value, len(frame), len(data), data.index)
+    check_same_rows(repr(name), value, len(frame), len(rows), rows.index)
+    if len(rows) < len(data):
+        frame = frame.set_axis(np.flatnonzero(known)).reindex(range(len(data)))
     width = frame.shape[1]
     names = [name] if width == 1 else [f"{name}[{j}]" for j in range(width)]
     return [as_column(label, frame.iloc[:, j]) for j, label in enumerate(names)]
 
 
-def _interaction(parts: list[list[Column]]) -> list[Column]:
+def _interaction(parts: list[list[Column]], keep_gaps: bool) -> list[Column]:
     """The products of the numeric parts, and one factor that crosses the categorical parts."""
     factors = [column for part in parts for column in part if column.is_factor]
+    if keep_gaps:  # a gap in one factor must not hide the level of another
+        factors = [column.with_missing_level() for column in factors]
     numbers = [[column for column in part if not column.is_factor] for part in parts]
     columns: list[Column] = []
     for part in filter(None, numbers):

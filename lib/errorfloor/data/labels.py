@@ -29,13 +29,15 @@ class Labels:
     columns : list of str
         The name of each column of the sample.
     levels : dict
-        For each factor column, its labels in the order of their codes.
+        For each factor column, its labels in the order of their codes. NaN is the last, if any.
     index : Index
         The labels of all the rows that were passed.
     used : ndarray of bool or None
         Which of those rows are in the sample; None if all are.
     kept_copies : int or None
         None for a Dask table with too many distinct rows to count its copies.
+    kept_missing : int
+        The rows in use that lack some feature.
     """
 
     response: str
@@ -50,6 +52,7 @@ class Labels:
     kept_copies: int | None
     grouping: Grouping
     notes: list[str]
+    kept_missing: int = 0
 
     param_names: ClassVar[list[str]] = PARAMETERS  # statsmodels' summary_col reads this
 
@@ -65,6 +68,18 @@ class Labels:
             wanted = [wanted]
         found = {term for item in wanted for term in self._find(item)}
         return [term for term in self.terms if term in found]
+
+    def find_column(self, feature: Any) -> int:
+        """The one column of the sample that a name, a term or a position refers to."""
+        if isinstance(feature, str) and feature in self.columns:
+            return self.columns.index(feature)
+        columns = {column for term in self.find_terms(feature) for column in self.terms[term]}
+        if len(columns) != 1:
+            raise ValueError(
+                f"{feature!r} stands for {len(columns)} columns of the model. Name one of "
+                f"{', '.join(map(repr, self.columns))}."
+            )
+        return columns.pop()
 
     def _find(self, item: Any) -> list[Hashable]:
         terms = list(self.terms)

@@ -3,7 +3,7 @@
 MAX_ROWS = 100_000_000
 MAX_COLUMNS = 200
 MAX_VALUES = 500_000_000
-MAX_LEVELS = 1000
+MAX_LEVELS = 100_000
 MIN_GROUPS = 5
 MIN_TIME_BLOCKS = 8
 # Standard errors need the fourth power of y, which must stay within float64.

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from errorfloor.core.arrays import Array
+from errorfloor.core.arrays import Array, BoolArray, differs
 from errorfloor.data.duplicates import Copies, Tally
 
 TALLY_ROWS = 200_000
@@ -27,8 +28,8 @@ class Draw:
     factors: list[int]
 
     @classmethod
-    def of(cls, piece: Array, quota: int, factors: list[int]) -> "Draw":
-        tally = Copies(piece[:, 0], list(piece.T[1:])).tally
+    def of(cls, piece: Array, quota: int, factors: list[int], compared: list[int]) -> "Draw":
+        tally = Copies(piece[:, 0], [piece[:, j] for j in compared]).tally
         witnesses = with_witnesses(piece, 1, factors)
         firsts = _first([tally], by_site=True), _first([tally], by_site=False)
         return cls(piece[:quota].copy(), witnesses, *firsts, factors)
@@ -59,22 +60,27 @@ class Draw:
 def with_witnesses(rows: Array, count: int, factors: list[int]) -> Array:
     """The first `count` rows, and as few others as it takes to screen the columns as all would.
 
-    They show each factor's last level, that a column varies, and that two columns differ.
+    They show each factor's last level, that a column varies, that it has both values and gaps,
+    and that two columns differ in their values or in their gaps.
     """
     chosen = rows[:count]
 
-    def including(telling: Array) -> Array:
+    def including(telling: BoolArray) -> Array:
         return np.vstack([chosen, rows[telling.argmax()]]) if telling.any() else chosen
 
     for j in factors:
         if chosen[:, j].max() < (last := rows[:, j].max()):
             chosen = including(rows[:, j] == last)
-    for j in range(rows.shape[1]):
-        if (chosen[:, j] == rows[0, j]).all():
-            chosen = including(rows[:, j] != rows[0, j])
-    for j, k in combinations(range(rows.shape[1]), 2):
-        if rows[0, j] == rows[0, k] and np.array_equal(chosen[:, j], chosen[:, k]):
-            chosen = including(rows[:, j] != rows[:, k])
+    holed = np.flatnonzero(np.isnan(rows.max(axis=0))).tolist()
+    views: list[tuple[Any, Any]] = [(np.isnan, holed), (np.asarray, range(rows.shape[1]))]
+    for view, columns in views:
+        for j in columns:
+            if not differs(view(chosen[:, j]), first := view(rows[0, j])).any():
+                chosen = including(differs(view(rows[:, j]), first))
+        for j, k in combinations(columns, 2):
+            alike = not differs(view(rows[0, j]), view(rows[0, k]))
+            if alike and not differs(view(chosen[:, j]), view(chosen[:, k])).any():
+                chosen = including(differs(view(rows[:, j]), view(rows[:, k])))
     return chosen.copy()
 
 

@@ -1,23 +1,23 @@
-"""`ErrorFloor` on a Dask table: one prior from the sample, and contrasts within each piece."""
+"""`ErrorFloor` on a Dask table: learn from the sample, and take contrasts within each piece."""
 
 import warnings
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial, reduce
+from operator import add
+from typing import Any
 
 import numpy as np
 
 from errorfloor.core.arrays import Array
+from errorfloor.core.protocols import Learner
 from errorfloor.core.sample import Sample
 from errorfloor.data.encoding import DataWarning
 from errorfloor.distributed.frames import compute
 from errorfloor.distributed.order import order_effect, unexplained_drop
-from errorfloor.distributed.sums import Scale
 from errorfloor.distributed.table import DaskTable
-from errorfloor.estimators.kernel import fit_kernel
-from errorfloor.estimators.kernel.prior import Prior
-from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.parameters import Parameters
+from errorfloor.inference.analysis import Analysis, Method
+from errorfloor.inference.figures import Figures
+from errorfloor.inference.moments import Moments, Origin, RowTable
 
 ORDER_MATTERS = (
     "The order of the rows says something about {response!r} that the features do not, as when a "
@@ -30,61 +30,43 @@ PIECES_LOWER = (
 )
 
 
-@dataclass(frozen=True)
-class PooledEstimate:
-    """An estimate from a Dask table, which keeps nothing of its rows."""
-
-    parameters: Parameters
-    settings: dict[str, str]
-    notes: tuple[str, ...] = ()
-    cell_size: float | None = None
+def _fit_piece(
+    piece: Sample, quota: int, learner: Learner, learnt: Any, origin: Origin
+) -> tuple[Moments, Array, dict[str, str]]:
+    """The piece's moments, the squares of its rows that are in the sample, and its settings."""
+    fit = learner(piece, n_jobs=1, learnt=learnt)
+    return RowTable.of_learnt(piece, fit).moments(origin), fit.squares[:quota].copy(), fit.settings
 
 
-class _PieceFit(NamedTuple):
-    sums: Array
-    pair_variance: float
-    allowance: float
-    optimism: float
-    sampled_residuals: Array
-
-
-def _fit_piece(piece: Sample, quota: int, prior: Prior, scale: Scale) -> _PieceFit:
-    fit = fit_kernel(piece, prior=prior, n_jobs=1)
-    sums = scale.sums(np.sqrt(fit.weights) * fit.residuals, piece.y)
-    sampled = fit.residuals[:quota].copy()
-    return _PieceFit(sums, fit.error.pair_variance, fit.allowance, fit.optimism, sampled)
-
-
-def pooled_kernel(table: DaskTable, *, n_jobs: int) -> PooledEstimate:
-    analysis = Analysis(table.sample, partial(fit_kernel, n_jobs=n_jobs), n_jobs)
-    pilot, sampled, response = analysis.kernel, sum(table.quotas), table.labels.response
+def pooled_kernel(table: DaskTable, method: Method) -> Figures:
+    """The default estimator's figures for all rows, or for the sample if the order matters."""
+    table = table.completed()
+    analysis = Analysis(table.sample, Method(method.learner, method.n_jobs))
+    pilot, sampled, response = analysis.reference, sum(table.quotas), table.labels.response
+    figures = Figures.of(analysis)
     if table.all_sampled:
-        return PooledEstimate(analysis.parameters, pilot.settings)
-    mixed = pilot.residuals[:sampled]
-    order = order_effect(mixed, table.sample.x[:sampled], table.quotas)
+        return figures
+    order = order_effect(pilot.residuals[:sampled], table.sample.x[:sampled], table.quotas)
     if order.clear:
         note = ORDER_MATTERS.format(response=response, sampled=len(table.sample), nobs=len(table))
         warnings.warn(note, DataWarning, stacklevel=5)
-        return PooledEstimate(analysis.parameters, pilot.settings, (note,))
+        return replace(figures, notes=(note,))
 
-    scale = Scale.of(table.sample.y)
-    work = partial(_fit_piece, prior=pilot.prior, scale=scale)
-    sums, pairs, allowances, optimisms, within = zip(
-        *compute(table.map(work, table.quotas)), strict=True
-    )
-    shares = np.array(table.sizes) / len(table)
-    pooled = scale.parameters(np.sum(sums, axis=0), float(shares**2 @ pairs))
-    drop = unexplained_drop(mixed, np.concatenate(within), pilot.allowance)
-    # Bias does not average out over pieces. Only the sample was searched for what the prior lacks.
+    origin = Origin.of(table.sample.y, pilot.floor)
+    work = partial(_fit_piece, learner=method.learner, learnt=pilot.learnt, origin=origin)
+    moments, within, settings = zip(*compute(table.map(work, table.quotas)), strict=True)
+    pooled = reduce(add, moments).parameters()
+    drop = unexplained_drop(pilot.squares[:sampled], np.concatenate(within), pilot.allowance)
+    # Bias does not average out over pieces, and only the sample was searched for the mean.
     parameters = replace(
         pooled,
-        allowance=min(max(float(shares @ allowances), pilot.allowance), pooled.floor),
-        optimism=float(shares @ optimisms) + max(order.room, drop),
+        allowance=min(max(pooled.allowance, pilot.allowance), pooled.floor),
+        optimism=pooled.optimism + max(order.room, drop),
     )
-    # The sample's blocks and smoothing are not those of the pieces.
-    learnt = {k: text for k, text in pilot.settings.items() if k not in ("Blocks", "Smoothing")}
+    shared = {name: text for name, text in pilot.settings.items() if settings[0].get(name) == text}
     notes = (PIECES_LOWER.format(response=response),) if drop else ()
-    return PooledEstimate(parameters, learnt | describe_pieces(table), notes)
+    described = shared | describe_pieces(table)
+    return Figures(parameters.values, parameters, described, figures.response_type, notes)
 
 
 def describe_pieces(table: DaskTable) -> dict[str, str]:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from errorfloor.core.arrays import Array, IntArray
-from errorfloor.estimators.kernel.leftover import agreement
+from errorfloor.core.chi2 import chi2_z
 
 MAX_BANDS = 2000  # runs of pieces, so that each has enough rows in the sample
 CERTAIN = 4.5  # standard errors; there is one try for each column
@@ -32,13 +32,23 @@ def order_effect(residuals: Array, x: Array, quotas: list[int]) -> OrderEffect:
         return OrderEffect(False, 0.0)
     band = np.repeat(np.arange(len(quotas)) * count // len(quotas), quotas)
     slopes = 12**0.5 * (_ranks_within(x, band) - 0.5)
-    variance, error, z = np.hstack(
-        [
-            agreement(band[None], count, residuals / unit * shape)
-            for shape in [np.ones(len(band)), *slopes.T]
-        ]
+    variance, error, z = np.transpose(
+        [_agreement(band, residuals / unit * s) for s in [1.0, *slopes.T]]
     )
     return OrderEffect(bool(z.max() > CERTAIN), float(max(variance[0], 0) + error[0]) * unit**2)
+
+
+def _agreement(band: IntArray, residuals: Array) -> tuple[float, float, float]:
+    """The variance that the bands' means explain, its standard error if none, and a z-score."""
+    rows, first, second, fourth = (np.bincount(band, residuals**k) for k in (0, 1, 2, 4))
+    weight = 1 / np.maximum(rows - 1, 1)
+    total = float(weight @ (first**2 - second))
+    # The larger of the band's own and the pooled spread: a quiet band proves little.
+    pairs = np.maximum(second**2 - fourth, rows * (rows - 1) * np.mean(residuals**2) ** 2)
+    spreads = weight**2 * pairs
+    error = np.sqrt(2 * spreads.sum()) + 1e-300
+    df = max(spreads.sum() ** 3 / (np.sum(spreads**1.5) ** 2 + 1e-300), 1)
+    return total / len(band), error / len(band), float(chi2_z(total / error, df))
 
 
 def _ranks_within(x: Array, band: IntArray) -> Array:
@@ -51,6 +61,6 @@ def unexplained_drop(mixed: Array, within: Array, allowance: float) -> float:
 
     The cause may be an order effect of another shape, or structure that only the pieces resolve.
     """
-    drops = mixed**2 - within**2
+    drops = mixed - within
     excess, error = drops.mean() - allowance, drops.std() / np.sqrt(len(drops))
     return float(drops.mean() + error) if excess > 3 * error else 0.0

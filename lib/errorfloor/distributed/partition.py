@@ -1,22 +1,23 @@
 """`Partition` on a Dask table: cubes from the sample, and their sums over all rows."""
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from operator import add
+from typing import cast
 
 import dask
 import numpy as np
 
-from errorfloor.core.arrays import Array
 from errorfloor.core.sample import Sample
 from errorfloor.data.inputs import refusal
 from errorfloor.distributed.frames import compute, fold
-from errorfloor.distributed.kernel import PooledEstimate, describe_pieces, pooled_kernel
-from errorfloor.distributed.sums import Scale
+from errorfloor.distributed.kernel import describe_pieces, pooled_kernel
 from errorfloor.distributed.table import DaskTable
-from errorfloor.estimators.cubes import CellSums, Cubes, Ruler, number_cells
-from errorfloor.estimators.partition import PartitionEstimate, fit_partition, floor_from_sums
-from errorfloor.inference.analysis import Analysis
+from errorfloor.estimators.partition import PartitionEstimate, floor_from_sums
+from errorfloor.estimators.partition.cubes import CellSums, Cubes, Ruler, number_cells
+from errorfloor.inference.analysis import Analysis, Method
+from errorfloor.inference.figures import Figures
+from errorfloor.inference.moments import Moments, Origin, RowTable
 
 MAX_CELLS = 1_000_000
 # Beyond this share, the sample says too little about the error that small cells add.
@@ -27,39 +28,40 @@ TOO_FINE = (
 )
 
 
-def pooled_partition(table: DaskTable, *, n_jobs: int, **options: Any) -> PooledEstimate:
-    """The options are those of `fit_partition`."""
-    form, standardize = options["estimate"], options["standardize"]
+def pooled_partition(table: DaskTable, method: Method) -> Figures:
+    """The figures of the partitioning estimate for all rows."""
+    options, table = method.options, table.completed()
+    form, standardize, sample = options["estimate"], options["standardize"], table.sample
     if form == "knn":
         raise refusal('estimate="knn"')
-    sample = table.sample
-    analysis = Analysis(sample, partial(fit_partition, n_jobs=n_jobs, **options), n_jobs)
-    pilot = analysis.estimate
-    assert isinstance(pilot, PartitionEstimate) and pilot.cell_size is not None
+    analysis = Analysis(sample, method)
+    pilot = cast(PartitionEstimate, analysis.estimate)
+    assert pilot.cell_size is not None
+    details: dict[str, float | None] = {"cell_size": pilot.cell_size}
     if table.all_sampled:
-        return PooledEstimate(analysis.parameters, pilot.settings, cell_size=pilot.cell_size)
+        return replace(Figures.of(analysis), details=details)
     if (unpaired := np.isnan(pilot.residuals).mean()) > MAX_UNPAIRED:
         reason = f"in a sample of {len(sample):,} rows, {unpaired:.0%} have no partner in theirs"
         raise ValueError(TOO_FINE.format(reason=reason))
 
-    cubes, scale = Ruler.of(sample, standardize, n_jobs).cubes(pilot.cell_size), Scale.of(sample.y)
-    centre = scale.centre if standardize else 0.0
+    cubes = Ruler.of(sample, standardize, method.n_jobs).cubes(pilot.cell_size)
+    origin = Origin.of(sample.y, pilot.floor)
+    centre = origin.centre if standardize else 0.0
     cells = fold(_add_cells, table.map(partial(_cell_sums, cubes=cubes, centre=centre)))
     shared = [dask.delayed(cells, traverse=False)] * len(table.pieces)
-    sums = compute(table.map(partial(_row_sums, cubes=cubes, centre=centre, scale=scale), shared))
     # What small cells add to the variance falls at least as fast as one over the rows.
-    own = scale.parameters(
-        np.sum(sums, axis=0), pilot.error.pair_variance * len(sample) / len(table)
-    )
+    pairs = pilot.error.pair_variance * len(sample)
+    work = partial(_moments, cubes=cubes, centre=centre, origin=origin, pair_variance=pairs)
+    own = reduce(add, compute(table.map(work, shared))).parameters()
     floor = max(floor_from_sums(cells, form, options["symmetric"]), 0.0)
 
-    kernel = pooled_kernel(table, n_jobs=n_jobs)
-    reference = kernel.parameters
-    least = max(reference.floor - reference.allowance, 0.0)
-    parameters = replace(own, floor=floor, allowance=max(floor - least, 0.0), reference=reference)
+    kernel = pooled_kernel(table, method)
+    parameters = replace(own, floor=floor).with_reference(kernel.parameters)
     alone = cells.counts[cells.counts[:, ::-1] == 0].sum()
     settings = pilot.settings | {"rows in empty cells": f"{alone:.0f}"} | describe_pieces(table)
-    return PooledEstimate(parameters, settings, kernel.notes, pilot.cell_size)
+    return Figures(
+        parameters.values, parameters, settings, kernel.response_type, kernel.notes, details
+    )
 
 
 def _cell_sums(piece: Sample, cubes: Cubes, centre: float) -> CellSums:
@@ -73,11 +75,19 @@ def _add_cells(parts: list[CellSums]) -> CellSums:
     return total
 
 
-def _row_sums(piece: Sample, cells: CellSums, cubes: Cubes, centre: float, scale: Scale) -> Array:
-    """Sums of the residuals from the whole table's cell means, which give the sampling error."""
+def _moments(
+    piece: Sample,
+    cells: CellSums,
+    cubes: Cubes,
+    centre: float,
+    origin: Origin,
+    pair_variance: float,
+) -> Moments:
+    """Moments of the residuals from the whole table's cell means, which give the sampling error."""
     cell, occupied = cubes.locate(piece.x)
     # The piece adds no new cell, so those of the table keep their numbers.
     place = number_cells(np.hstack([cells.cells, occupied]))[0][len(cells.counts) :]
     counts, sums = cells.counts[place].sum(axis=1)[cell], cells.sums[place].sum(axis=1)[cell]
     y, others = piece.y - centre, np.maximum(counts - 1, 1)
-    return scale.sums((y - (sums - y) / others) * np.sqrt(others / counts), piece.y)
+    squares = (y - (sums - y) / others) ** 2 * others / counts
+    return RowTable(piece.y, piece.dependence, 0.0, squares, pair_variance).moments(origin)

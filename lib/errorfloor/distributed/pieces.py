@@ -35,7 +35,7 @@ def _mix(partitions: list[Array], size: int, number: int) -> Array:
     rows = np.vstack(partitions)
     if len(rows) != size:
         raise ValueError(
-            f"A part of the Dask table had {size:,} complete rows and now has {len(rows):,}. It is "
+            f"A part of the Dask table had {size:,} usable rows and now has {len(rows):,}. It is "
             "read several times, so it must not change: seed any random step, or write it to files."
         )
     order = canonical_order(Sample.numeric(rows[:, 0], rows[:, 1:]))

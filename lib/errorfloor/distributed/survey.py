@@ -1,4 +1,4 @@
-"""The first pass: how many rows are complete, and which labels the whole table holds."""
+"""The first pass: how many rows can be used, and which labels the whole table holds."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 from errorfloor.core.arrays import Array
 from errorfloor.core.errors import Option, OptionError
 from errorfloor.data.columns import Column, ColumnKind, as_column
-from errorfloor.data.encoding import find_missing
+from errorfloor.data.encoding import Missing
 from errorfloor.data.limits import MAX_LEVELS
 from errorfloor.distributed.frames import read_columns
 
@@ -25,51 +25,66 @@ class Survey:
 
     Attributes
     ----------
-    complete : list of int
-        The complete rows of each partition.
+    usable : list of int
+        The rows of each partition that the policy for missing values keeps.
+    kept_missing : int
+        Those of them that lack some feature.
     kinds : set of (int, str)
         Every kind of value that a column was found to hold.
     labels : dict
         The distinct values of each factor, up to one more than is allowed.
+    holed : set of int
+        The columns that have gaps in usable rows.
     """
 
     passed: int
-    complete: list[int]
+    usable: list[int]
+    kept_missing: int
     missing: Counter[str]
     kinds: set[tuple[int, ColumnKind]]
     labels: dict[int, pd.Series]
+    holed: set[int]
 
     @classmethod
-    def of(cls, partition: pd.DataFrame) -> "Survey":
+    def of(cls, partition: pd.DataFrame, missing: str | None) -> "Survey":
         columns = _columns(partition)
-        keep, missing = find_missing(columns, partition.index)
-        kinds = {(j, column.kind) for j, column in enumerate(columns) if keep.any()}
-        labels = {j: _distinct(partition.iloc[keep, j]) for j, kind in kinds if kind == "factor"}
-        return cls(len(keep), [int(keep.sum())], Counter(missing), kinds, labels)
+        keep, counts, kept = Missing.find(columns[:1], columns[1:], partition.index, missing)
+        # A column that is empty here says nothing about its kind.
+        kinds = {
+            (j, column.kind) for j, column in enumerate(columns) if (keep & ~column.gaps).any()
+        }
+        labels = {
+            j: _distinct(partition.iloc[keep, j].dropna()) for j, kind in kinds if kind == "factor"
+        }
+        holed = {j for j, column in enumerate(columns) if (keep & column.gaps).any()}
+        return cls(len(keep), [int(keep.sum())], kept, Counter(counts), kinds, labels, holed)
 
     @classmethod
     def total(cls, parts: list["Survey"]) -> "Survey":
         factors = {j for part in parts for j in part.labels}
         return cls(
             sum(part.passed for part in parts),
-            [count for part in parts for count in part.complete],
+            [count for part in parts for count in part.usable],
+            sum(part.kept_missing for part in parts),
             sum((part.missing for part in parts), Counter()),
             {kind for part in parts for kind in part.kinds},
             {j: _distinct(*(p.labels[j] for p in parts if j in p.labels)) for j in factors},
+            {j for part in parts for j in part.holed},
         )
 
     def layout(self, empty: pd.DataFrame) -> list[Column]:
         """Each column without its values, but with the levels of the whole table."""
         layout = []
         for j, name in enumerate(column.name for column in _columns(empty)):
-            kind, *others = sorted(kind for position, kind in self.kinds if position == j)
+            kind, *others = sorted(kind for at, kind in self.kinds if at == j) or ["number"]
             if others:
                 raise ValueError(
                     f"Column {name!r} is a {kind} in some partitions and a {others[0]} in others. "
                     "Give it one type."
                 )
             levels = _levels(name, self.labels[j], empty.iloc[:, j]) if j in self.labels else None
-            layout.append(Column(name, np.empty(0), kind, levels))
+            column = Column(name, np.full(int(j in self.holed), np.nan), kind, levels)
+            layout.append(column.with_missing_level())
         return layout
 
 
@@ -90,14 +105,16 @@ def _levels(name: str, labels: pd.Series, empty: pd.Series) -> pd.Index | None:
     return as_column(name, labels.astype("category") if is_category else labels).levels
 
 
-def complete_rows(partition: pd.DataFrame, layout: list[Column]) -> Array:
-    """The complete rows as numbers, with every factor in the codes of the whole table."""
+def usable_rows(partition: pd.DataFrame, layout: list[Column], missing: str | None) -> Array:
+    """The usable rows as numbers, with every factor in the codes of the whole table."""
     columns = _columns(partition)
-    keep, _ = find_missing(columns, partition.index)
+    keep = Missing.find(columns[:1], columns[1:], partition.index, missing).usable
     rows = np.empty((int(keep.sum()), len(columns)))
     for j, (column, whole) in enumerate(zip(columns, layout, strict=True)):
         values = column.values[keep]
-        if whole.levels is not None and len(values):
-            values = whole.levels.get_indexer(column.levels)[values.astype(np.intp)]
+        if whole.levels is not None:
+            own = [] if column.levels is None else whole.levels.get_indexer(column.levels)
+            codes = np.append(own, whole.n_levels - 1)  # the missing level is the last
+            values = codes[np.nan_to_num(values, nan=-1).astype(np.intp)]
         rows[:, j] = values
     return rows

@@ -11,23 +11,24 @@ from dask.delayed import Delayed
 
 from errorfloor.core.arrays import Array, BoolArray
 from errorfloor.core.errors import Option, OptionError
-from errorfloor.core.sample import Sample
+from errorfloor.core.sample import Imputer, Sample
 from errorfloor.data.columns import Column
 from errorfloor.data.duplicates import Copies, Tally, accident_error, could_matter
 from errorfloor.data.encoding import check_policies, check_rows, encode, settle_missing
+from errorfloor.data.features import is_identifier
 from errorfloor.data.inputs import Inputs
 from errorfloor.data.labels import Labels
 from errorfloor.distributed.draw import Draw
 from errorfloor.distributed.frames import fold, read_partitions
 from errorfloor.distributed.pieces import cut_pieces, quotas
-from errorfloor.distributed.survey import Survey, complete_rows
+from errorfloor.distributed.survey import Survey, usable_rows
 
 SAMPLE_ROWS = 50_000
 
 
 @dataclass(frozen=True)
 class DaskTable:
-    """The complete rows of a Dask table.
+    """The usable rows of a Dask table.
 
     Attributes
     ----------
@@ -50,6 +51,13 @@ class DaskTable:
     def all_sampled(self) -> bool:
         return self.quotas == self.sizes
 
+    def completed(self) -> "DaskTable":
+        """The table with its gaps filled and flagged as in the sample, alike in every piece."""
+        imputer = Imputer.of(self.sample.x)
+        if self.all_sampled or not imputer.medians:  # a lone fit deals with its own gaps
+            return self
+        return replace(self, sample=imputer.apply(self.sample), pieces=self.map(imputer.apply))
+
     def map(self, work: Callable[..., Any], *each: list[Any]) -> list[Delayed]:
         """`work` on every piece, with its entry of any further lists."""
         task = dask.delayed(work, pure=False)
@@ -68,23 +76,24 @@ def read_table(
             "Remove the copies first, with Dask's drop_duplicates.",
         )
     empty, partitions = read_partitions(endog, exog)
-    survey = fold(Survey.total, [dask.delayed(Survey.of)(part) for part in partitions])
-    nobs = sum(survey.complete)
+    survey = fold(Survey.total, [dask.delayed(Survey.of)(part, missing) for part in partitions])
+    nobs = sum(survey.usable)
     settle_missing(survey.missing, nobs, survey.passed, missing)
     check_rows(nobs, survey.passed, min_rows)
 
     layout = survey.layout(empty)
-    read = dask.delayed(partial(complete_rows, layout=layout))
-    pieces, sizes = cut_pieces([read(part) for part in partitions], survey.complete)
+    read = dask.delayed(partial(usable_rows, layout=layout, missing=missing))
+    pieces, sizes = cut_pieces([read(part) for part in partitions], survey.usable)
     shares = quotas(sizes, SAMPLE_ROWS)
     factors = [j for j, column in enumerate(layout) if column.is_factor]
-    draw_from = dask.delayed(partial(Draw.of, factors=factors))
+    # An identifier is left out of the design, so it must not tell copies apart.
+    compared = [j for j, column in enumerate(layout) if j and not is_identifier(column, nobs)]
+    draw_from = dask.delayed(partial(Draw.of, factors=factors, compared=compared))
     draw = fold(Draw.total, [draw_from(*pair) for pair in zip(pieces, shares, strict=True)])
 
-    sample, labels = _encode(draw.learning_rows, layout, list(empty.columns[1:]), min_rows)
+    sample, labels = _encode(draw.learning_rows, layout, list(empty.columns[1:]), min_rows, nobs)
     copies = Copies(sample.y, list(sample.x.T))
-    # Only a small table can hold an identifier, which would hide its copies from the draw.
-    tally = copies.tally if shares == sizes else draw.tally
+    tally = draw.tally
     count = _count_copies(tally, nobs)
     exact = tally.count.sum() == nobs
     at_risk = duplicates is None and copies.x and could_matter(count, nobs)
@@ -93,7 +102,10 @@ def read_table(
         remedy = "Remove them with Dask's drop_duplicates"
         raise accident_error(found, nobs, labels.response, remedy)
     labels = replace(
-        labels, dropped_missing=survey.passed - nobs, kept_copies=count if exact else None
+        labels,
+        dropped_missing=survey.passed - nobs,
+        kept_missing=survey.kept_missing,
+        kept_copies=count if exact else None,
     )
     if count and not exact:
         labels.notes.append("Some rows are exact copies of others. They were kept.")
@@ -105,20 +117,12 @@ def read_table(
 
 
 def _encode(
-    rows: Array, layout: list[Column], terms: list[Any], min_rows: int
+    rows: Array, layout: list[Column], terms: list[Any], min_rows: int, nobs: int
 ) -> tuple[Sample, Labels]:
     response, *features = (replace(c, values=rows[:, j]) for j, c in enumerate(layout))
     keys = [c.name if term is None else term for term, c in zip(terms, features, strict=True)]
     inputs = Inputs(response, {k: [c] for k, c in zip(keys, features, strict=True)}, None, {})
-    return encode(
-        inputs,
-        groups=None,
-        time=None,
-        gap=None,
-        missing="raise",
-        duplicates="keep",
-        min_rows=min_rows,
-    )
+    return encode(inputs, missing="keep", duplicates="keep", min_rows=min_rows, drawn_from=nobs)
 
 
 def _count_copies(tally: Tally, nobs: int) -> int:

@@ -1,29 +1,65 @@
 """One estimator on one sample, and everything that follows from it, computed on first use."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray, centred
-from errorfloor.core.protocols import Estimate
+from errorfloor.core.protocols import Estimate, Learner, LearntEstimate, rows_needed
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.kernel import KernelEstimate, fit_kernel, narrow_kernel, rows_needed
+from errorfloor.inference.moments import RowTable
 from errorfloor.inference.parameters import Parameters, parameter_values
 
 
-class Analysis:
-    """Fit `sample` with `fit`.
+@dataclass(frozen=True)
+class Method:
+    """The default estimator, and the published one that stands in its place if any does."""
 
-    The published estimators cannot measure their own bias. They borrow the default estimator's
-    analysis of the same rows, the `reference`.
+    learner: Learner
+    n_jobs: int
+    published: Callable[..., Estimate] | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def learn(self, sample: Sample, **options: Any) -> LearntEstimate:
+        return self.learner(sample, n_jobs=self.n_jobs, **options)
+
+
+class Analysis:
+    """The fit of `method` to `sample`.
+
+    Attributes
+    ----------
+    estimate : Estimate
+    reference : LearntEstimate
+        The default estimator's fit, from which the published estimators borrow their allowance
+        for bias and their predictions.
     """
 
-    def __init__(self, sample: Sample, fit: Callable[[Sample], Estimate], n_jobs: int) -> None:
-        self.sample, self.fit, self.n_jobs = sample, fit, n_jobs
-        self.estimate = fit(sample)
+    def __init__(
+        self, sample: Sample, method: Method, reference: LearntEstimate | None = None
+    ) -> None:
+        self.sample, self.method = sample, method
         self._restrictions: dict[tuple[int, ...], Analysis] = {}
+        if method.published is None:
+            self.reference = reference or method.learn(sample)
+            self.estimate: Estimate = self.reference
+            return
+        if reference is not None:
+            self.reference = reference
+        self.estimate = method.published(sample, n_jobs=method.n_jobs, **method.options)
+
+    @cached_property
+    def reference(self) -> LearntEstimate:
+        return self.method.learn(self.sample)
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether there are enough rows for the default estimator."""
+        enough = len(self.sample) >= rows_needed(self.sample.x.shape[1])
+        return enough or self.method.published is None
 
     def restricted(self, columns: Sequence[int] | IntArray) -> "Analysis":
         """The analysis of some of the columns. The latest is remembered."""
@@ -32,54 +68,30 @@ class Analysis:
             return self
         found = self._restrictions.get(key)
         if found is None:
-            fit = self.fit
-            if isinstance(self.estimate, KernelEstimate):
-                fit = partial(narrow_kernel, self.estimate, key)
-            found = Analysis(self.sample.columns(key), fit, self.n_jobs)
+            found = Analysis(self.sample.columns(key), self.method, self.reference.restrict(key))
             self._restrictions = {key: found}
         return found
 
     @cached_property
-    def reference(self) -> "Analysis":
-        if isinstance(self.estimate, KernelEstimate):
-            return self
-        return Analysis(self.sample, partial(fit_kernel, n_jobs=self.n_jobs), self.n_jobs)
-
-    @property
-    def kernel(self) -> KernelEstimate:
-        estimate = self.reference.estimate
-        assert isinstance(estimate, KernelEstimate)
-        return estimate
-
-    @property
-    def relevance(self) -> Array:
-        """For each column, a number that grows with its part in the mean."""
-        return self.kernel.relevance
-
-    @cached_property
     def values(self) -> Array:
+        """The point estimates, which for independent rows need no standard error."""
         y = self.sample.y
         if not self.sample.dependence.independent:
-            return self._sampling.values
+            return self.own.values
         return parameter_values(self.estimate.floor, centred(y).var(ddof=1), float(np.mean(y**2)))
 
-    @property
-    def covariance(self) -> Array:
-        return self._sampling.covariance
-
     @cached_property
-    def _sampling(self) -> Parameters:
-        sample, estimate = self.sample, self.estimate
-        return Parameters.from_rows(estimate.floor, estimate.error, sample.y, sample.dependence)
+    def own(self) -> Parameters:
+        """The estimator's parameters, with nothing borrowed from the reference."""
+        if self.method.published is None:
+            return RowTable.of_learnt(self.sample, self.reference).parameters()
+        return RowTable.of(self.sample, self.estimate).parameters()
 
     @cached_property
     def parameters(self) -> Parameters:
-        own, estimate = self._sampling, self.estimate
-        if isinstance(estimate, KernelEstimate):
-            return replace(own, allowance=estimate.allowance, optimism=estimate.optimism)
-        if len(self.sample) < rows_needed(self.sample.x.shape[1]):
-            # Nothing measures the bias: the floor may lie anywhere from 0 to Var Y.
+        own = self.own
+        if self.method.published is None:
+            return own
+        if not self.has_reference:  # nothing measures the bias: any floor up to Var Y is possible
             return replace(own, allowance=own.floor, optimism=max(own.variance - own.floor, 0.0))
-        reference = self.reference.parameters
-        least = max(reference.floor - reference.allowance, 0.0)
-        return replace(own, allowance=max(own.floor - least, 0.0), reference=reference)
+        return own.with_reference(RowTable.of_learnt(self.sample, self.reference).parameters())

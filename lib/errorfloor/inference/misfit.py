@@ -8,29 +8,27 @@ from scipy.linalg import orth
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.parallel import map_tasks, one_blas_thread
-from errorfloor.core.protocols import SamplingError
+from errorfloor.core.protocols import MIN_ROWS, SamplingError, sampling_error
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.contrasts import sampling_error
-from errorfloor.estimators.kernel.columns import cosines, side_by_side
-from errorfloor.estimators.kernel.fit import MIN_ROWS
-from errorfloor.estimators.kernel.recipe import STRETCH_ROWS
-from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.gap import Difference, Gap
+from errorfloor.inference.analysis import Analysis, Method
+from errorfloor.inference.coordinates import cosines, side_by_side
+from errorfloor.inference.excess_risk import Difference, ExcessRisk
 from errorfloor.inference.probes import SHARES, Probe, Probes, Ranks
 from errorfloor.inference.scores import Scores, buckets, score_test
 
 LINK = "a bend in the predictions"
 IN_SAMPLE_Z = 3.0
+BATCH_ROWS = 8000
 
 
-def model_gap(
+def model_risk(
     analysis: Analysis,
     predictions: Array,
     *,
     jacobian: Array | None = None,
     folds: IntArray | None = None,
-) -> Gap:
-    """Test and estimate the excess of a model's mean squared error over the floor.
+) -> ExcessRisk:
+    """The test and the estimate of the excess of a model's mean squared error over the floor.
 
     Parameters
     ----------
@@ -41,8 +39,8 @@ def model_gap(
     folds : ndarray of int, optional
         The fold of each row, if the predictions are cross-validated.
     """
-    kernel = analysis.kernel
-    rows = kernel.order[~np.isnan(predictions[kernel.order])]
+    reference = analysis.reference
+    rows = reference.order[~np.isnan(predictions[reference.order])]
     sample, fitted, n = analysis.sample.rows(rows), predictions[rows], len(rows)
     with one_blas_thread():
         absorbed = _absorbed(jacobian, rows)
@@ -64,13 +62,13 @@ def model_gap(
             residuals,
             absorbed,
             None if folds is None else folds[rows],
-            analysis.n_jobs,
+            analysis.method,
         )
         # A correct model trained on as many other rows errs by as much as the scores vary.
         # Across folds these errors cancel, and a fit to these rows has absorbed them.
         inflation = 2.0 if jacobian is None and folds is None else 1.0
         outcome = score_test(scores, buckets(sample.dependence), SHARES | {LINK: 0.4}, inflation)
-    return Gap.from_scores(*outcome, difference, kernel.floor / n)
+    return ExcessRisk.from_scores(*outcome, difference, reference.floor / n)
 
 
 def _absorbed(jacobian: Array | None, rows: IntArray) -> Array:
@@ -83,15 +81,15 @@ def _absorbed(jacobian: Array | None, rows: IntArray) -> Array:
 
 def _difference(analysis: Analysis, rows: IntArray, residuals: Array, mse: float) -> Difference:
     """The model's error less the floor, both on `rows`."""
-    kernel, dependence = analysis.kernel, analysis.sample.dependence.rows(rows)
+    reference, dependence = analysis.reference, analysis.sample.dependence.rows(rows)
     scale = len(analysis.sample) / len(rows)
-    influence = kernel.error.influence[rows] * scale
-    floor = SamplingError(influence - influence.mean(), kernel.error.pair_variance * scale)
+    influence = reference.error.influence[rows] * scale
+    floor = SamplingError(influence - influence.mean(), reference.error.pair_variance * scale)
     return Difference(
-        mse - kernel.floor - influence.sum(),
+        mse - reference.floor - influence.sum(),
         *Difference.errors(sampling_error(residuals, 1.0, dependence), floor, dependence),
-        too_high=kernel.optimism,
-        too_low=kernel.allowance,
+        too_high=reference.optimism,
+        too_low=reference.allowance,
     )
 
 
@@ -100,7 +98,7 @@ def _refuse_in_sample(analysis: Analysis, difference: Difference, mse: float) ->
     if below > IN_SAMPLE_Z * np.hypot(difference.error, difference.resolution / 2):
         raise ValueError(
             f"These predictions have a mean squared error of {mse:.4g}, far below the floor of "
-            f"{analysis.kernel.floor:.4g}. They were probably made on the rows that trained the "
+            f"{analysis.reference.floor:.4g}. They were probably made on the rows that trained the "
             "model, or from features that this fit lacks. Pass held-out or cross-validated "
             "predictions, or add those features."
         )
@@ -112,15 +110,15 @@ def _scores(
     residuals: Array,
     absorbed: Array,
     folds: IntArray | None,
-    n_jobs: int,
+    method: Method,
 ) -> Scores:
     """Scores of probes from which the fitted directions are projected out."""
-    probes, link = Probes(sample, range(sample.x.shape[1]), []), _link(fitted, folds)
-    parts = np.array_split(np.arange(len(sample)), -(-len(sample) // STRETCH_ROWS))
+    probes, link = Probes(sample, range(sample.x.shape[1]), [], method), _link(fitted, folds)
+    parts = np.array_split(np.arange(len(sample)), -(-len(sample) // BATCH_ROWS))
     errors, dependence = sample.y - fitted, buckets(sample.dependence)
 
     def evaluate(rows: IntArray) -> tuple[list[Probe], Array]:
-        found = [*probes(sample.x[rows]), *(Probe(kind, values[rows]) for kind, values in link)]
+        found = [*probes(rows), *(Probe(kind, values[rows]) for kind, values in link)]
         return found, side_by_side([probe.values for probe in found], len(rows)).astype(float)
 
     def project(rows: IntArray) -> Array:
@@ -130,10 +128,11 @@ def _scores(
         found, values = evaluate(rows)
         if absorbed.size:
             values -= absorbed[rows] @ loadings
-        return Scores(found, values, errors[rows], residuals[rows], dependence.rows(rows).cluster)
+        cluster = dependence.rows(rows).cluster
+        return Scores(found, values, errors[rows] @ values, residuals[rows], cluster)
 
-    loadings = sum(map_tasks(project, parts, n_jobs, "probes")) if absorbed.size else 0
-    return reduce(iadd, map_tasks(score, parts, n_jobs, "scores"))
+    loadings = sum(map_tasks(project, parts, method.n_jobs, "probes")) if absorbed.size else 0
+    return reduce(iadd, map_tasks(score, parts, method.n_jobs, "scores"))
 
 
 def _link(fitted: Array, folds: IntArray | None) -> list[Probe]:

@@ -1,21 +1,20 @@
 """The floor, the second moment and the best R^2, with intervals and the tests that invert them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import stdtr, stdtrit
+from scipy.special import betainccinv, ndtri, stdtr, stdtrit
 
-from errorfloor.core.arrays import Array, centred
-from errorfloor.core.dependence import Dependence
-from errorfloor.core.protocols import SamplingError
+from errorfloor.core.arrays import Array
 from errorfloor.core.validation import Alternative
 
 Kind = Literal["honest", "sampling"]
 
 FLOOR, SECOND_MOMENT, RSQUARED = range(3)
 FAR = 60.0  # standard errors, beyond which a p-value is 0 or 1
+LEAK = 1e-4  # of Var Y: so small an error cannot be told from that of approximating a formula
 
 
 def parameter_values(floor: float, variance: float, mean_square: float) -> Array:
@@ -41,6 +40,10 @@ class Parameters:
         How far smoothing may have raised the estimate, and learning from y lowered it.
     reference : Parameters, optional
         A less biased estimate from the same rows. Honest intervals then contain its intervals.
+    attained : float, optional
+        The mean squared error of the default estimator's out-of-sample predictions.
+    trials : float, optional
+        For a 0/1 response, the effective number of independent rows.
     """
 
     nobs: int
@@ -53,28 +56,24 @@ class Parameters:
     allowance: float = 0.0
     optimism: float = 0.0
     reference: "Parameters | None" = None
+    attained: float | None = None
+    trials: float | None = None
 
-    @classmethod
-    def from_rows(
-        cls, floor: float, error: SamplingError, y: Array, dependence: Dependence
-    ) -> "Parameters":
-        """The sampling part: no allowance for bias yet."""
-        n, deviations = len(y), centred(y)
-        spread = deviations**2 - deviations.var()
-        terms = np.column_stack(
-            [error.influence, spread / n, (spread + 2 * y.mean() * deviations) / n]
-        )
-        covariance = dependence.covariance(terms)
-        covariance[0, 0] = max(covariance[0, 0] + error.pair_variance, 0.0)
-        totals = dependence.totals(error.influence)
-        totals = totals / (np.linalg.norm(totals) or 1.0)
-        # Satterthwaite: a variance that rests on a few large terms is itself uncertain.
-        df = min(2 / max(np.sum(totals**4), 1e-12), dependence.units(n) - 1)
-        variance = deviations.var() + dependence.covariance(deviations[:, None] / n).item()
-        skewness = float(np.sum(totals**3))
-        return cls(
-            n, max(floor, 0.0), variance, float(np.mean(y**2)), covariance, max(df, 1.0), skewness
-        )
+    @property
+    def leaks(self) -> bool:
+        """Whether the default estimator predicts y all but exactly."""
+        if self.reference is not None:
+            return self.reference.leaks
+        return self.attained is not None and min(self.attained, self.floor) < LEAK * self.variance
+
+    def allowing_for_a_leak(self) -> "Parameters":
+        """With a floor of 0 allowed if y may be an exact function of the features."""
+        return replace(self, allowance=self.floor) if self.leaks else self
+
+    def with_reference(self, reference: "Parameters") -> "Parameters":
+        """With the allowance for bias that a less biased estimate from the same rows implies."""
+        allowance = max(self.floor - reference._shifted(-1), 0.0)
+        return replace(self, allowance=allowance, reference=reference, attained=reference.attained)
 
     @property
     def values(self) -> Array:
@@ -132,6 +131,11 @@ class Parameters:
         elif index == RSQUARED:
             ratio = self._floor_limit(-side, quantile, error * self.variance)
             limit = 1 - ratio / self.variance if self.variance > 0 else max(side, 0)
+        elif (
+            self.trials and self.variance == 0
+        ):  # the true rate need not be the 0 or 1 that was seen
+            rate = self.mean_square + side * self._binomial_limit(quantile, 0.0)
+            limit = float(np.clip(rate, 0, 1)) ** (1 if side > 0 else 2)  # rate^2 <= S* <= rate
         else:
             limit = self.mean_square - self._shifted(-side) + side * quantile * error
         if self.reference is None:
@@ -143,6 +147,26 @@ class Parameters:
         return self.floor + self.optimism if side > 0 else max(self.floor - self.allowance, 0.0)
 
     def _floor_limit(self, side: int, quantile: float, error: float) -> float:
+        limit = self._wald_limit(side, quantile, error)
+        if side < 0 or self.trials is None:
+            return limit
+        return max(limit, self._binomial_limit(quantile, error))
+
+    def _binomial_limit(self, quantile: float, error: float) -> float:
+        """An upper limit for a mean of losses in [0, 1], whose largest may not have occurred yet.
+
+        It is Gaffke's (2005) limit, the Bayesian bootstrap with one more loss of 1, by the beta
+        law with the same two moments. For losses of 0 and 1 it is Clopper and Pearson's.
+        """
+        assert self.trials is not None
+        n, floor = self.trials, min(self._shifted(+1), 0.5)
+        spread = min((n - 1) * error**2, floor * (1 - floor))
+        mean, square = (n * floor + 1) / (n + 1), (n * (floor**2 + spread) + 1) / (n + 1)
+        size = mean * (1 - mean) * (n + 2) / (square - mean**2) - 1
+        tail = stdtr(self._df("honest"), -quantile)
+        return float(betainccinv(mean * size, (1 - mean) * size, tail))
+
+    def _wald_limit(self, side: int, quantile: float, error: float) -> float:
         """A Wald limit on a log scale, since a variance and its error grow together.
 
         Skewed squares bend the upper limit further.
@@ -155,3 +179,28 @@ class Parameters:
         share = error / float(np.sqrt(max(self.moment_covariance[0, 0], error**2)))
         bend = min(max(variation, 0.75 * self.skewness * share), 0.5)
         return self._shifted(side) + error * float(np.expm1(bend * quantile)) / bend
+
+
+@dataclass(frozen=True)
+class ParameterInterval:
+    """The intervals of one parameter."""
+
+    parameters: Parameters
+    index: int
+    kind: Kind
+
+    def conf_int(self, alpha: float, alternative: Alternative) -> tuple[float, float]:
+        return self.parameters.conf_int(self.index, alpha, alternative, self.kind)
+
+
+@dataclass(frozen=True)
+class NormalInterval:
+    """The intervals of a combination of parameters, from its sampling error alone."""
+
+    centre: float
+    error: float
+
+    def conf_int(self, alpha: float, alternative: Alternative) -> tuple[float, float]:
+        radius = -ndtri(alpha / 2 if alternative == "two-sided" else alpha) * self.error
+        low = -np.inf if alternative == "smaller" else self.centre - radius
+        return low, np.inf if alternative == "larger" else self.centre + radius

@@ -10,8 +10,8 @@ from scipy.sparse import block_diag, csr_array
 from scipy.special import log_ndtr, logsumexp
 
 from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.chi2 import chi2_z
 from errorfloor.core.dependence import Dependence
-from errorfloor.estimators.chi2 import chi2_z
 from errorfloor.inference.probes import Probe
 
 DRAWS = 4000
@@ -23,20 +23,23 @@ MAX_BUCKETS = 5000
 
 
 class Scores:
-    """The scores G'y of some probes over part of a sample. Parts add up."""
+    """The scores of some probes over part of a sample, with their `weights` on the noise.
+
+    Parts add up.
+    """
 
     def __init__(
         self,
         probes: Sequence[Probe],
         weights: Array,
-        y: Array,
+        total: Array,
         residuals: Array,
         cluster: IntArray | None,
     ) -> None:
         self.kinds = [probe.kind for probe in probes]
         self.ends = np.cumsum([0] + [probe.values.shape[1] for probe in probes])
-        self.rows, self.noise = len(y), float(residuals @ residuals)
-        self.total = (y.astype(weights.dtype) @ weights).astype(float)
+        self.rows, self.noise = len(residuals), float(residuals @ residuals)
+        self.total = total.astype(float)
         self.grams = [(weights[:, s].T @ weights[:, s]).astype(float) for s in self.spans]
         squares = weights * weights
         self.fourth = np.einsum("ij,ij->j", squares, squares)
@@ -44,8 +47,10 @@ class Scores:
         if cluster is None:
             self.spread = (terms.T @ terms).astype(float)
         else:  # a cluster may span several parts, so its terms are squared only at the end
-            shape = MAX_BUCKETS, len(y)
-            self.spread = csr_array((np.ones(len(y)), (cluster, np.arange(len(y)))), shape) @ terms
+            shape = MAX_BUCKETS, self.rows
+            self.spread = (
+                csr_array((np.ones(self.rows), (cluster, np.arange(self.rows))), shape) @ terms
+            )
 
     @property
     def spans(self) -> list[slice]:

@@ -1,7 +1,6 @@
 """Tests of L* = L*(I): do the kept columns suffice?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 from operator import iadd
 from typing import cast
@@ -9,89 +8,86 @@ from typing import cast
 import numpy as np
 from scipy import stats
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import IntArray
+from errorfloor.core.chi2 import chi2_z
 from errorfloor.core.parallel import one_blas_thread
-from errorfloor.core.protocols import QuadraticEstimate
-from errorfloor.estimators.chi2 import chi2_z
-from errorfloor.estimators.kernel import KernelEstimate
-from errorfloor.estimators.kernel.columns import side_by_side
-from errorfloor.estimators.kernel.stretch import Stretch
+from errorfloor.core.protocols import ContrastBatch, LearntEstimate, QuadraticEstimate
 from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.gap import Difference, Gap
+from errorfloor.inference.coordinates import side_by_side
+from errorfloor.inference.excess_risk import Difference, ExcessRisk
 from errorfloor.inference.probes import SHARES, Probes
 from errorfloor.inference.scores import Scores, buckets, score_test
 
-SMOOTHING = 0.2
 FLIPS = 200
 
 
-def subset_gap(analysis: Analysis, keep: Sequence[int] | IntArray) -> Gap:
-    """Test and estimate L*(I) - L*, where I holds the columns `keep`."""
-    full, reduced = analysis.kernel, analysis.reference.restricted(keep).kernel
+def subset_risk(analysis: Analysis, keep: Sequence[int] | IntArray) -> ExcessRisk:
+    """The test and the estimate of L*(I) - L*, where I holds the columns `keep`."""
+    narrow = analysis.restricted(keep)
+    full, reduced = analysis.reference, narrow.reference
     difference = Difference(
         reduced.floor - full.floor,
         *Difference.errors(reduced.error, full.error, analysis.sample.dependence),
-        # Roughness that the checks saw in either fit may have raised the reduced one.
+        # Roughness that either fit saw may have raised the reduced one.
         too_high=max(reduced.allowance, full.allowance) + full.optimism,
         too_low=full.allowance + reduced.optimism,
     )
     noise_per_row = full.floor / len(analysis.sample)
     with one_blas_thread():
-        if analysis.reference is analysis:
-            return Gap.from_scores(*_score_test(analysis, keep, reduced), difference, noise_per_row)
-        statistic, effect = _wald_test(analysis, keep, reduced)
-    return Gap(statistic, "a lower error overall", effect, difference, noise_per_row)
+        if analysis.method.published is None:
+            outcome = _score_test(analysis, keep, reduced)
+            return ExcessRisk.from_scores(*outcome, difference, noise_per_row)
+        statistic, effect = _wald_test(analysis, narrow)
+    return ExcessRisk(statistic, "a lower error overall", effect, difference, noise_per_row)
 
 
 def _score_test(
-    analysis: Analysis, keep: Sequence[int] | IntArray, reduced: KernelEstimate
+    analysis: Analysis, keep: Sequence[int] | IntArray, reduced: LearntEstimate
 ) -> tuple[float, str]:
-    """Scores F'By, where B sees the kept columns alone and F holds probes of the others.
+    """Scores (AF)'Ay, where A sees the kept columns alone and F holds probes of the others.
 
-    Their bias is the product of two small errors: what B leaves of the mean and of F.
+    Their bias is the product of two small errors: what A leaves of the mean and of F.
     """
-    sample = analysis.sample.rows(reduced.order)
+    sample, place = analysis.sample.rows(reduced.order), np.argsort(reduced.order)
     dropped = sorted(set(range(sample.x.shape[1])) - set(keep))
     by_relevance = [keep[j] for j in np.argsort(-reduced.relevance, kind="stable")]
-    probes, dependence = Probes(sample, dropped, by_relevance), buckets(sample.dependence)
+    probes = Probes(sample, dropped, by_relevance, analysis.method)
     if not probes.dropped:
         return 0.0, "none"
+    dependence, unit = buckets(analysis.sample.dependence), reduced.floor**0.5 or 1.0
 
-    def score(stretch: Stretch) -> Scores:
-        found, y = probes(sample.x[stretch.rows]), stretch.sample.y
-        weights = stretch.apply_squared(side_by_side([probe.values for probe in found], len(y)))
-        return Scores(found, weights, y, stretch.apply(y), dependence.rows(stretch.rows).cluster)
+    def score(batch: ContrastBatch) -> Scores:
+        found, residuals = probes(place[batch.rows]), batch.residuals / unit
+        contrasts = batch.apply(side_by_side([probe.values for probe in found], len(residuals)))
+        weights, cluster = batch.apply_transposed(contrasts), dependence.rows(batch.rows).cluster
+        return Scores(found, weights, residuals @ contrasts, residuals, cluster)
 
-    return score_test(
-        reduce(iadd, replace(reduced.recipe, smoothing=SMOOTHING).map(score)), dependence, SHARES
-    )
+    return score_test(reduce(iadd, reduced.map_contrasts(score)), dependence, SHARES)
 
 
-def _wald_test(
-    analysis: Analysis, keep: Sequence[int] | IntArray, reduced: KernelEstimate
-) -> tuple[float, float]:
+def _wald_test(analysis: Analysis, narrow: Analysis) -> tuple[float, float]:
     """The difference of two published estimates: its z-equivalent and its value.
 
     Both are applied to residuals from the kept columns, so that under the null neither has a
     mean left to be biased by. What remains is a quadratic form in the noise. Its first three
     moments come from residuals with flipped signs, put through the same steps.
     """
-    n, recipe = len(analysis.sample), replace(reduced.recipe, smoothing=SMOOTHING)
-    cluster = buckets(recipe.sample.dependence).cluster
+    n, reduced = len(analysis.sample), narrow.reference
+    dependence, unit = buckets(analysis.sample.dependence), reduced.floor**0.5 or 1.0
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (n, FLIPS))
-    if cluster is not None:  # one sign for a cluster, or for a run of a time series
-        run = cluster // (1 + 2 * recipe.sample.dependence.reach)
-        signs = signs[np.unique(run, return_inverse=True)[1]]
-
-    def residualise(stretch: Stretch) -> Array:
-        y = stretch.sample.y
-        return stretch.apply(np.column_stack([y, stretch.apply(y)[:, None] * signs[stretch.rows]]))
-
+    owner = np.argsort(reduced.order)
+    if dependence.cluster is not None:  # one sign for a cluster, or for a run of a time series
+        owner = np.unique(dependence.cluster // (1 + 2 * dependence.reach), return_inverse=True)[1]
     responses = np.empty((n, 1 + FLIPS))
-    responses[reduced.order] = recipe.gather(recipe.map(residualise))
+
+    def residualise(batch: ContrastBatch) -> None:
+        residuals = batch.residuals[:, None] / unit
+        flipped = batch.apply(residuals * signs[owner[batch.rows]])
+        responses[batch.rows] = np.hstack([residuals, flipped])
+
+    reduced.map_contrasts(residualise)
     smaller, larger = (
-        cast(QuadraticEstimate, each.estimate).floors(responses)
-        for each in (analysis.restricted(keep), analysis)
+        cast(QuadraticEstimate, each.estimate).floors(responses) for each in (narrow, analysis)
     )
     observed, null = smaller[0] - larger[0], smaller[1:] - larger[1:]
     if null.std() <= 1e-9 * abs(larger[1:].mean()):
@@ -99,4 +95,4 @@ def _wald_test(
     z = (observed - null.mean()) / (null.std(ddof=1) * np.sqrt(1 + 1 / FLIPS))
     # The chi-square with the same skewness; at least a little, as the flips are few.
     df = 8 / np.clip(stats.skew(null), 0.15, 8**0.5) ** 2
-    return max(float(chi2_z(z, df)), -8.0), float(max(observed - null.mean(), 0) * reduced.unit**2)
+    return max(float(chi2_z(z, df)), -8.0), float(max(observed - null.mean(), 0) * unit**2)

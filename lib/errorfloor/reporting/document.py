@@ -3,6 +3,7 @@
 import html
 import re
 import textwrap
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -149,3 +150,16 @@ class Summary:
 
     def _repr_html_(self) -> str:
         return self.as_html()
+
+
+class Printable(ABC):
+    """Shows its summary at the prompt and in a notebook."""
+
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    def __repr__(self) -> str:
+        return self.summary().as_text()
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING
 
+from errorfloor.core.records import Record
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.fit_summary import fit_summary
 from errorfloor.reporting.hypothesis_summaries import (
@@ -11,12 +11,7 @@ from errorfloor.reporting.hypothesis_summaries import (
     selection_summary,
     terms_summary,
 )
-from errorfloor.reporting.records import Record
-
-if TYPE_CHECKING:
-    from errorfloor.hypotheses import HypothesisTest
-    from errorfloor.results import FloorResults
-    from errorfloor.term_results import Selection, TermTests
+from errorfloor.reporting.sources import Fit, Test, Tests
 
 LAYOUTS = {
     "lack_of_fit": hypothesis_summary,
@@ -45,12 +40,12 @@ class Findings:
         What else a reader should know about the data.
     """
 
-    results: "FloorResults"
+    results: Fit
     _: KW_ONLY
-    lack_of_fit: "HypothesisTest | None" = None
-    subset_test: "HypothesisTest | None" = None
-    terms: "TermTests | None" = None
-    selection: "Selection | None" = None
+    lack_of_fit: Test | None = None
+    subset_test: Test | None = None
+    terms: Tests | None = None
+    selection: Tests | None = None
     alpha: float = 0.05
     source: str | None = None
     notes: Sequence[str] = ()

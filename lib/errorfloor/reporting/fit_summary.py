@@ -1,7 +1,7 @@
 """The summary of one fit, and of several side by side."""
 
+from errorfloor.core.records import Record
 from errorfloor.reporting.document import Summary, Table
-from errorfloor.reporting.records import Record
 from errorfloor.reporting.wording import assumptions, gap, interval, listing, number, percent
 
 QUANTITIES = {
@@ -10,6 +10,7 @@ QUANTITIES = {
     "rsquared": "Best R-squared",
     "second_moment": "Second moment S*",
 }
+WIDE = 0.5  # a lower limit below this share of the estimate
 SAMPLING_ONLY = (
     "These intervals hold sampling error only. They ignore smoothing bias, which raises the "
     "estimate, so the true floor may lie below them."
@@ -32,7 +33,14 @@ def fit_summary(fit: Record) -> Summary:
     ]
     if fit["variance"] == 0:
         rows = [row for row in rows if row[0] != QUANTITIES["rsquared"]]
-    blocks: list[str | Table] = [meaning(fit), Table(rows, header), Table(_facts(fit))]
+    if fit["attained"] is not None:
+        label = "Attained (MSE)" if fit["method"] == "ErrorFloor" else "Attained by ErrorFloor"
+        rows.insert(1, [label, number(fit["attained"]), "-", "-", "-"])
+    blocks: list[str | Table] = [
+        f"{meaning(fit)} {reached(fit)}".strip(),
+        Table(rows, header),
+        Table(_facts(fit)),
+    ]
     if fit["kind"] == "sampling":
         blocks.append(SAMPLING_ONLY)
     if fit["minimax_lower_bound"] is not None:
@@ -45,22 +53,52 @@ def fit_summary(fit: Record) -> Summary:
     return Summary(f"Error floor of {fit['response']}", blocks)
 
 
+def is_wide(fit: Record) -> bool:
+    """Whether the floor's interval supports no more than an upper limit."""
+    low, high = fit["conf_int"]["floor"]
+    return high is not None and high > 0 and low <= WIDE * fit["floor"]
+
+
 def meaning(fit: Record) -> str:
     """The result in one plain sentence."""
-    if fit["variance"] == 0:
-        return f"{fit['response']} is constant, so its floor is 0 and R-squared has no meaning."
     low, high = fit["conf_int"]["floor"]
-    loss = "Brier score" if fit["response_type"] == "binary" else "mean squared error"
+    if fit["variance"] == 0:
+        floor = f"at most {number(high)}" if is_wide(fit) else "0"
+        return (
+            f"{fit['response']} is constant, so its floor is {floor} and R-squared has no meaning."
+        )
     limits = f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"
+    floor, rsquared = f"about {number(fit['floor'])}", f"about {fit['rsquared']:.3f}"
+    if is_wide(fit):
+        # A one-sided interval bounds R-squared on the same side as the floor, so not from below.
+        least = fit["conf_int"]["rsquared"][0]
+        floor, rsquared = f"at most {number(high)}", f"at least {least:.3f}" if least else rsquared
     return (
-        f"The best possible predictor of {fit['response']} from these features has a {loss} of "
-        f"about {number(fit['floor'])} ({percent(1 - fit['alpha'])} interval: {limits}), which is "
-        f"an R-squared of about {fit['rsquared']:.3f}."
+        f"The best possible predictor of {fit['response']} from these features has a {_loss(fit)} "
+        f"of {floor} ({percent(1 - fit['alpha'])} interval: {limits}), and an R-squared of "
+        f"{rsquared}."
     )
+
+
+def reached(fit: Record) -> str:
+    """A sentence that sets the attained error beside the floor, or nothing."""
+    if fit["attained"] is None or fit["variance"] == 0:
+        return ""
+    builder = "this fit" if fit["method"] == "ErrorFloor" else "the default estimator, ErrorFloor,"
+    text = f"The predictor that {builder} built has reached {number(fit['attained'])} out of sample"
+    if fit["attained"] <= fit["floor"]:
+        return f"{text}, so the estimate leaves no room for a better one."
+    return f"{text}, and {number(fit['floor'])} may be possible."
+
+
+def _loss(fit: Record) -> str:
+    return "Brier score" if fit["response_type"] == "binary" else "mean squared error"
 
 
 def _facts(fit: Record) -> list[list[str]]:
     rows = [f"{fit['nobs']:,} used", f"{fit['dropped_missing']:,} dropped for missing values"]
+    if fit["kept_missing"]:
+        rows.append(f"{fit['kept_missing']:,} kept with missing features")
     if fit["dropped_copies"]:
         rows.append(f"{fit['dropped_copies']:,} dropped as exact copies")
     if fit["kept_copies"]:
@@ -91,6 +129,7 @@ def side_by_side(fits: list[Record], names: list[str]) -> Summary:
             rows.append(["  bias allowance", *(number(f["bias_allowance"][name]) for f in fits)])
         rows.append([f"  {level} interval", *(interval(fit["conf_int"][name]) for fit in fits)])
     rows += [
+        ["Attained by ErrorFloor", *(number(fit["attained"]) for fit in fits)],
         ["Response", *(fit["response"] for fit in fits)],
         ["Method", *(fit["method"] for fit in fits)],
         ["Features", *(str(len(fit["features"])) for fit in fits)],

@@ -1,7 +1,7 @@
 """The summaries of a test, of the table of terms, and of a selection."""
 
+from errorfloor.core.records import Record
 from errorfloor.reporting.document import Summary, Table
-from errorfloor.reporting.records import Record
 from errorfloor.reporting.wording import assumptions, interval, listing, number, percent, pvalue
 
 

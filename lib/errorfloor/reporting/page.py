@@ -4,15 +4,16 @@ import warnings
 from base64 import b64encode
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from io import BytesIO
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-import errorfloor
 from errorfloor.reporting import plots, wording
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.findings import Findings
+from errorfloor.reporting.fit_summary import is_wide, reached
 from errorfloor.reporting.hypothesis_summaries import verdict
 
 # Text stays text in the SVG, so that the browser finds a font for any script.
@@ -40,7 +41,8 @@ def html_page(findings: Findings) -> str:
     }
     if terms is not None:
         pictures["terms"] = _picture(partial(plots.plot_terms, terms), plots.terms_height(terms))
-    if results.model.exog_names:
+    fit = findings.to_dict()
+    if fit["columns"]:
         pictures["noise"] = _picture(partial(plots.plot_noise, results, alpha=alpha), 3.0)
 
     templates = Environment(
@@ -59,13 +61,15 @@ def html_page(findings: Findings) -> str:
         share="{:.1%}".format,
         count="{:,}".format,
         verdict=verdict,
+        reached=reached,
         as_html=Summary.as_html,
     )
     return templates.get_template("page.html").render(
-        fit=findings.to_dict(),
+        fit=fit,
+        at_most=is_wide(fit),
         pictures=pictures,
         summaries=findings.summaries(),
-        version=errorfloor.__version__,
+        version=version("errorfloor"),
     )
 
 

@@ -3,19 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from errorfloor.core.validation import check_alpha
-from errorfloor.reporting.curves import floor_by_size, most_uneven_column, noise_by_column
 from errorfloor.reporting.document import CONTROL_CHARACTERS
+from errorfloor.reporting.sources import Fit, Test, Tests
 from errorfloor.reporting.wording import number, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-    from errorfloor.hypotheses import HypothesisTest
-    from errorfloor.results import FloorResults
-    from errorfloor.term_results import TermTests
 
 BLUE, ORANGE, GREY, INK = "#2f6fad", "#e69f00", "#b4bcc6", "#1c2733"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $x$ stays text
@@ -25,8 +21,8 @@ LONGEST_NAME = 32
 
 
 def plot_variance(
-    results: "FloorResults",
-    lack_of_fit: "HypothesisTest | None" = None,
+    results: Fit,
+    lack_of_fit: Test | None = None,
     *,
     alpha: float = 0.05,
     ax: "Axes | None" = None,
@@ -55,13 +51,13 @@ def plot_variance(
     if lack_of_fit is None:
         parts.append(("Explainable", max(variance - floor, 0), BLUE))
     else:
-        room = lack_of_fit.effect or 0.0
+        room = lack_of_fit.to_dict()["effect"]
         parts.append(("Room left", room, ORANGE))
         parts.append(("The model explains", max(variance - floor - room, 0), BLUE))
 
     ax, start = _axes(ax, height=2.2), 0.0
     for label, width, colour in parts:
-        legend = f"{label} ({width / variance:.1%})"
+        legend = f"{label} ({width / (variance or np.inf):.1%})"
         ax.barh(0, width, 0.8, left=start, color=colour, edgecolor="white", label=legend)
         start += width
     low, high = fit["conf_int"]["floor"]
@@ -78,7 +74,7 @@ def plot_variance(
     return _figure(ax)
 
 
-def plot_terms(tests: "TermTests", *, ax: "Axes | None" = None) -> "Figure":
+def plot_terms(tests: Tests, *, ax: "Axes | None" = None) -> "Figure":
     """Show what dropping each term costs, with its interval. The 25 largest are drawn.
 
     Parameters
@@ -91,35 +87,35 @@ def plot_terms(tests: "TermTests", *, ax: "Axes | None" = None) -> "Figure":
     -------
     Figure
     """
-    table = tests.table.sort_values("effect", ascending=False, kind="stable").head(MOST_TERMS)
+    record = tests.to_dict()
+    every, alpha = pd.DataFrame(record["terms"]).set_index("term"), record["alpha"]
+    table = every.sort_values("effect", ascending=False, kind="stable").head(MOST_TERMS)
     ax = _axes(ax, height=terms_height(tests))
-    places, shown = np.arange(len(table)), table["pvalue_adjusted"].to_numpy() < tests.alpha
+    places, shown = np.arange(len(table)), table["pvalue_adjusted"].to_numpy() < alpha
     ax.axvline(0, color=GREY, linewidth=1)
     ax.hlines(places, table["ci_lower"], table["ci_upper"], BLUE)
-    level = f"{tests.alpha:g}"
+    level = f"{alpha:g}"
     for rows, face, label in [(shown, BLUE, f"< {level}"), (~shown, "white", f"≥ {level}")]:
         if rows.any():
             effects = table["effect"].to_numpy()[rows]
             ax.plot(effects, places[rows], "o", color=BLUE, mfc=face, label=f"Adjusted p {label}")
     ax.set_yticks(places, [_name(term) for term in table.index], **LITERAL)
     ax.set_ylim(len(table) - 0.4, -1.4)
-    label = f"Rise in the floor without the term, with its {percent(1 - tests.alpha)} interval"
-    if len(table) < len(tests.table):
-        label += f"\n(the {len(table)} largest of {len(tests.table)})"
+    label = f"Rise in the floor without the term, with its {percent(1 - alpha)} interval"
+    if len(table) < len(every):
+        label += f"\n(the {len(table)} largest of {len(every)})"
     ax.set_xlabel(label, **LITERAL)
     ax.locator_params("x", nbins=5)  # long names leave little room for long numbers
     ax.legend(loc="upper right", ncols=2, borderaxespad=0, **LEGEND)
     return _figure(ax)
 
 
-def terms_height(tests: "TermTests") -> float:
+def terms_height(tests: Tests) -> float:
     """The inches that `plot_terms` needs."""
-    return 1.2 + 0.28 * min(len(tests.table), MOST_TERMS)
+    return 1.2 + 0.28 * min(len(tests.to_dict()["terms"]), MOST_TERMS)
 
 
-def plot_convergence(
-    results: "FloorResults", *, alpha: float = 0.05, ax: "Axes | None" = None
-) -> "Figure":
+def plot_convergence(results: Fit, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
     """Show the estimate against the number of rows, to see whether it has settled.
 
     The model is fitted again to a half, a quarter and an eighth of the rows, as far as they
@@ -137,10 +133,11 @@ def plot_convergence(
     -------
     Figure
     """
-    check_alpha(alpha)
-    curve = floor_by_size(results, alpha)
+    curve = results.floor_by_size(alpha)
     ax = _axes(ax)
-    ax.axhline(results.floor, color=GREY, linestyle="dashed", label="Estimate from all rows")
+    ax.axhline(
+        curve["floor"].iloc[-1], color=GREY, linestyle="dashed", label="Estimate from all rows"
+    )
     interval = f"{percent(1 - alpha)} interval"
     ax.vlines(curve.index, curve["low"], curve["high"], BLUE, label=interval)
     ax.plot(curve.index, curve["floor"], "o-", color=BLUE)
@@ -155,7 +152,7 @@ def plot_convergence(
 
 
 def plot_noise(
-    results: "FloorResults", feature: Any = None, *, alpha: float = 0.05, ax: "Axes | None" = None
+    results: Fit, feature: Any = None, *, alpha: float = 0.05, ax: "Axes | None" = None
 ) -> "Figure":
     """Show the noise level against one feature, to see where the data are noisy.
 
@@ -175,40 +172,23 @@ def plot_noise(
     -------
     Figure
     """
-    check_alpha(alpha)
-    column, labels = _column(results, feature), results.model.data
-    bins = noise_by_column(results, column, alpha)
-    ax, at = _axes(ax), bins["at"]
-    if results.model.sample.is_factor[column]:
-        at, names = bins.index, [_name(level) for level in bins["at"]]
+    bins, fit = results.noise_by_feature(feature, alpha), results.to_dict(alpha)
+    ax, at = _axes(ax), bins.index
+    if at.hasnans:  # rows without a value have no place on the axis
+        ax.axhline(bins["noise"].iloc[-1], color=ORANGE, linestyle="dotted", label="Where missing")
+    if at.dtype.kind != "f":
+        at, names = np.arange(len(bins)), [_name(level) for level in at]
         crowded = len(names) * max(map(len, names)) > 60
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
         ax.set_xticks(at, names, **slant, **LITERAL)
         ax.set_xlim(-0.5, len(names) - 0.5)
-    ax.axhline(results.rmse, color=GREY, linestyle="dashed", label="Overall: root of the floor")
+    ax.axhline(fit["rmse"], color=GREY, linestyle="dashed", label="Overall: root of the floor")
     ax.vlines(at, bins["low"], bins["high"], BLUE, label=f"Rough {percent(1 - alpha)} interval")
     ax.plot(at, bins["noise"], "o", color=BLUE)
-    ax.set_xlabel(_name(labels.columns[column]), **LITERAL)
-    ax.set_ylabel(f"Noise s.d. of {_name(labels.response)}", **LITERAL)
+    ax.set_xlabel(_name(bins.index.name), **LITERAL)
+    ax.set_ylabel(f"Noise s.d. of {_name(fit['response'])}", **LITERAL)
     _from_zero(ax)
     return _figure(ax)
-
-
-def _column(results: "FloorResults", feature: Any) -> int:
-    labels = results.model.data
-    if not labels.columns:
-        raise ValueError("The model has no features to plot the noise against.")
-    if feature is None:
-        return most_uneven_column(results)
-    if isinstance(feature, str) and feature in labels.columns:
-        return labels.columns.index(feature)
-    columns = {column for term in labels.find_terms(feature) for column in labels.terms[term]}
-    if len(columns) != 1:
-        raise ValueError(
-            f"{feature!r} stands for {len(columns)} columns of the model. Name one of "
-            f"{', '.join(map(repr, labels.columns))}."
-        )
-    return columns.pop()
 
 
 def _name(label: object) -> str:
@@ -229,7 +209,7 @@ def _axes(ax: "Axes | None", height: float = 3.2) -> "Axes":
 def _from_zero(ax: "Axes") -> None:
     """Start the y axis at 0, so that small wobbles look small, and leave room for the legend."""
     ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
-    ax.legend(loc="upper right", ncols=2, borderaxespad=0, **LEGEND)
+    ax.legend(loc="upper right", ncols=3, borderaxespad=0, **LEGEND)
 
 
 def _figure(ax: "Axes") -> "Figure":

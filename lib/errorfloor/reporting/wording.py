@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from errorfloor.reporting.records import Record
+from errorfloor.core.records import Record
 
 
 def number(value: float | None) -> str:

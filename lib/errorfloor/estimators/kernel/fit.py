@@ -1,6 +1,6 @@
 """The default estimator: undersmoothed kernel contrasts under a learnt prior."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +8,8 @@ import numpy as np
 from errorfloor.core.arrays import Array, IntArray, centred
 from errorfloor.core.ordering import shuffled_order
 from errorfloor.core.parallel import one_blas_thread
-from errorfloor.core.protocols import SamplingError
+from errorfloor.core.protocols import ContrastBatch, Outcome, SamplingError, sampling_error
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.contrasts import sampling_error
 from errorfloor.estimators.kernel.boundaries import misplaced_variance
 from errorfloor.estimators.kernel.candidate import learnt_parameters
 from errorfloor.estimators.kernel.columns import Columns
@@ -28,6 +27,7 @@ from errorfloor.estimators.kernel.passes import Pass
 from errorfloor.estimators.kernel.prior import Part, Patch, Prior
 from errorfloor.estimators.kernel.recipe import Recipe
 from errorfloor.estimators.kernel.restrict import restrict
+from errorfloor.estimators.kernel.stretch import Stretch
 
 MIN_ROWS = 10
 SCALING_ROWS = 5_000
@@ -70,10 +70,33 @@ class KernelEstimate:
     recipe: Recipe
     order: IntArray
     unit: float
+    sample: Sample
+
+    @property
+    def learnt(self) -> Prior:
+        return self.prior
+
+    @property
+    def squares(self) -> Array:
+        return self.weights * self.residuals**2
+
+    @property
+    def predictions(self) -> Array:
+        return self.sample.y - self.residuals
+
+    def restrict(self, columns: Sequence[int]) -> "KernelEstimate":
+        narrow = self.sample.columns(columns)
+        if np.isnan(self.sample.x).any():
+            return fit_kernel(narrow, n_jobs=self.recipe.n_jobs)
+        return narrow_kernel(self, columns, narrow)
+
+    def map_contrasts(self, work: Callable[[ContrastBatch], Outcome]) -> list[Outcome]:
+        return replace(self.recipe, smoothing=0.2).map(lambda s: work(_Batch(s, self)))
 
     @property
     def relevance(self) -> Array:
-        return self.prior.relevance(self.recipe.sample.x.shape[1])
+        owner = self.sample.completed()[1]
+        return np.bincount(owner, self.prior.relevance(len(owner))).astype(float)
 
     @property
     def settings(self) -> dict[str, str]:
@@ -87,11 +110,25 @@ class KernelEstimate:
         }
 
 
+class _Batch:
+    def __init__(self, stretch: Stretch, fit: KernelEstimate) -> None:
+        self.stretch, self.rows = stretch, fit.order[stretch.rows]
+        self.residuals = stretch.apply(stretch.sample.y) * fit.unit
+
+    def apply(self, values: Array) -> Array:
+        return self.stretch.apply(values)
+
+    def apply_transposed(self, values: Array) -> Array:
+        s = self.stretch
+        fitted = s.cancelled @ (s.ridge @ (s.cancelled.T @ values))
+        return s._each(s.gain * (values - fitted), transposed=True)
+
+
 def rows_needed(columns: int) -> int:
     return max(MIN_ROWS, columns + 5)
 
 
-def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) -> KernelEstimate:
+def fit_kernel(sample: Sample, *, n_jobs: int = -1, learnt: Prior | None = None) -> KernelEstimate:
     """Estimate L*.
 
     Parameters
@@ -99,17 +136,17 @@ def fit_kernel(sample: Sample, *, n_jobs: int = -1, prior: Prior | None = None) 
     sample : Sample
     n_jobs : int
         Threads to use; -1 for one a core. The answer does not depend on it.
-    prior : Prior, optional
+    learnt : Prior, optional
         One learnt earlier from rows of the same kind, to use instead of learning.
     """
-    n, d = sample.x.shape
+    prior, (n, d) = learnt, sample.x.shape
     if n < rows_needed(d):
         raise ValueError(
             f"{n} rows are too few for {d} columns: at least {rows_needed(d)} are needed. "
             "Add rows or drop columns."
         )
     order, unit = shuffled_order(sample), float(centred(sample.y).std())
-    shuffled = sample.rows(order)
+    shuffled = sample.completed()[0].rows(order)
     shuffled = replace(shuffled, y=centred(shuffled.y) / (unit or 1.0))
     with one_blas_thread():
         if prior is None and unit == 0:
@@ -164,6 +201,7 @@ def _estimate(
         recipe=result.recipe,
         order=order,
         unit=unit,
+        sample=sample,
     )
 
 

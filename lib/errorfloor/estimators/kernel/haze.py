@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from errorfloor.core.arrays import Array
-from errorfloor.estimators.chi2 import chi2_z
+from errorfloor.core.chi2 import chi2_z
 from errorfloor.estimators.kernel.columns import side_by_side
 from errorfloor.estimators.kernel.stretch import Stretch
 

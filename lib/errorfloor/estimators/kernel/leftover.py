@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.chi2 import chi2_z
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.chi2 import chi2_z
 from errorfloor.estimators.kernel.prior import Prior
 
 MAX_ROWS = 10_000

@@ -9,9 +9,9 @@ from scipy.special import ndtr
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.cubes import Ruler
-from errorfloor.estimators.pairing import Pairing, pair_in_cells
-from errorfloor.estimators.partition_error import fitted_by_row, local_variances
+from errorfloor.estimators.partition.cubes import Ruler
+from errorfloor.estimators.partition.error import fitted_by_row, local_variances
+from errorfloor.estimators.partition.pairing import Pairing, pair_in_cells
 
 CAUTION = 3  # standard errors by which finer cells must lower the estimate to be chosen
 

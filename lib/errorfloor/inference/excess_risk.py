@@ -1,4 +1,4 @@
-"""The gap between a larger mean squared error and the floor: its test and its interval."""
+"""The excess risk, a mean squared error less the floor: its test and its interval."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.protocols import SamplingError
-from errorfloor.inference.parameters import Alternative
+from errorfloor.core.validation import Alternative
 
 # The share of the level spent on the difference itself, which sees any effect in the end.
 DIFFERENCE_SHARE = 0.04
@@ -67,8 +67,8 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Gap:
-    """The outcome of a test that a gap is zero.
+class ExcessRisk:
+    """The outcome of a test that an excess risk is zero.
 
     Attributes
     ----------
@@ -77,19 +77,19 @@ class Gap:
     strongest : str
         The kind of effect that scored highest.
     effect : float
-        The estimated gap, never negative.
+        The estimated excess, never negative.
     """
 
     statistic: float
     strongest: str
     effect: float
     difference: Difference
-    noise_per_row: float  # the gap that one unit of squared z-score proves
+    noise_per_row: float  # the excess that one unit of squared z-score proves
 
     @classmethod
     def from_scores(
         cls, log_pvalue: float, strongest: str, difference: Difference, noise_per_row: float
-    ) -> "Gap":
+    ) -> "ExcessRisk":
         """Share the level between a score test and the difference (Bonferroni)."""
         by_scores = log_pvalue - np.log1p(-DIFFERENCE_SHARE)
         by_difference = log_ndtr(-difference.z) - np.log(DIFFERENCE_SHARE)
@@ -116,6 +116,41 @@ class Gap:
         return low, float(max(high, self.effect))
 
     def margin_pvalue(self, margin: float) -> float:
-        """The p-value of the null that the gap is `margin` or more."""
+        """The p-value of the null that the excess is `margin` or more."""
         pvalue = float(ndtr(-self.difference.z_below(margin)))
         return pvalue if margin > self.effect else max(pvalue, 0.5)
+
+
+@dataclass(frozen=True)
+class NoExcessRisk:
+    """The excess risk between two sets of terms that span the same columns: exactly none."""
+
+    statistic = 0.0
+    pvalue = 1.0
+    effect = 0.0
+    strongest = ""
+
+    def conf_int(self, alpha: float, alternative: str) -> tuple[float, float]:
+        return 0.0, float("inf") if alternative == "larger" else 0.0
+
+    def margin_pvalue(self, margin: float) -> float:
+        return 0.0
+
+
+AnyRisk = ExcessRisk | NoExcessRisk
+
+
+@dataclass(frozen=True)
+class Loss:
+    """What a subset or lack-of-fit test measures.
+
+    `action` is the subject of "costs", and `max_share` the most R-squared that it can cost.
+    """
+
+    action: str
+    variance: float
+    margin: float | None
+    max_share: float
+
+    def share(self, loss: float) -> float:
+        return min(loss / (self.variance or np.inf), self.max_share)

@@ -12,10 +12,10 @@ from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.ordering import rank_rows, shuffled_rank
 from errorfloor.core.protocols import SamplingError
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.balls import Balls, BallSearch
-from errorfloor.estimators.contrast_error import contrast_error
-from errorfloor.estimators.contrasts import Contrasts
 from errorfloor.estimators.coordinates import TIE, extent, numeric_coordinates
+from errorfloor.estimators.local_linear.balls import Balls, BallSearch
+from errorfloor.estimators.local_linear.contrasts import Contrasts
+from errorfloor.estimators.local_linear.error import contrast_error
 
 Bandwidth = Literal["variable", "global"]
 
@@ -124,6 +124,7 @@ def fit_local_linear(
         If an option is invalid, or most rows have too few neighbours for a linear fit.
     """
     _check_options(bandwidth, share)
+    sample = sample.completed()[0]
     sites = _Sites.of(sample, standardize)
     stages = _least_balls(sites, n_jobs)
     balls = Balls.join([found for _, found, _ in stages])

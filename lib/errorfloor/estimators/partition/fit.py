@@ -8,15 +8,20 @@ from typing import Literal, get_args
 import numpy as np
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.ordering import membership
 from errorfloor.core.parallel import map_tasks
 from errorfloor.core.protocols import SamplingError
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.cell_size import choose_cell_size
-from errorfloor.estimators.contrasts import membership
-from errorfloor.estimators.cubes import CellSums, Cubes, Ruler
-from errorfloor.estimators.halves import check_training_half, training_half
-from errorfloor.estimators.pairing import Pairing, SecondMoment, pair_in_cells, pair_with_nearest
-from errorfloor.estimators.partition_error import fitted_by_row, partition_error
+from errorfloor.estimators.partition.cell_size import choose_cell_size
+from errorfloor.estimators.partition.cubes import CellSums, Cubes, Ruler
+from errorfloor.estimators.partition.error import fitted_by_row, partition_error
+from errorfloor.estimators.partition.halves import check_training_half, training_half
+from errorfloor.estimators.partition.pairing import (
+    Pairing,
+    SecondMoment,
+    pair_in_cells,
+    pair_with_nearest,
+)
 
 Form = Literal["split", "plugin", "resubstitution", "knn"]
 
@@ -189,6 +194,7 @@ def fit_partition(
         If an option is invalid, or cannot be honoured together with another.
     """
     _check_options(sample, cell_size, estimate, k)
+    sample = sample.completed()[0]
     train = training_half(sample) if train is None else np.array(train)
     check_training_half(train, sample)
     cells: Cubes | int

@@ -1,37 +1,59 @@
 """The results of a fit, for every model."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from errorfloor.bounds import minimax_lower_bound
 from errorfloor.core.arrays import Array
+from errorfloor.core.protocols import Estimate
+from errorfloor.core.records import Record, plain
+from errorfloor.core.sample import Sample
 from errorfloor.core.validation import check_alpha, check_positive
 from errorfloor.data import alignment
-from errorfloor.data.columns import response_type
 from errorfloor.data.grouping import Grouping
-from errorfloor.hypotheses import HypothesisTest, Loss, loss_test
-from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.misfit import model_gap
+from errorfloor.data.labels import Labels
+from errorfloor.inference.analysis import Analysis, Method
+from errorfloor.inference.excess_risk import Loss
+from errorfloor.inference.figures import Figures
+from errorfloor.inference.misfit import model_risk
 from errorfloor.inference.parameters import Kind, Parameters
-from errorfloor.inference.terms import TermGaps
-from errorfloor.parameter_results import ParameterResults
+from errorfloor.inference.terms import TermRisks
 from errorfloor.reporting import plots
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.fit_summary import fit_summary, side_by_side
-from errorfloor.reporting.records import Record, plain
 from errorfloor.reporting.wording import listing
-from errorfloor.term_results import Selection, TermTests, make_selection, tabulate_terms
+from errorfloor.results import curves
+from errorfloor.results.hypotheses import HypothesisTest, loss_test
+from errorfloor.results.parameters import ParameterResults
+from errorfloor.results.stored import Stored
+from errorfloor.results.terms import Selection, TermTests, make_selection, tabulate_terms
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from errorfloor.models import FloorModel
+LEAK_NOTE = (
+    "The features predict {response!r} all but exactly. Unless the data are that precise, this "
+    "is a leak: a feature was computed from the response, or the response from the features. So "
+    "small a floor cannot be told from 0."
+)
+
+
+class Model(Protocol):
+    """What the results use of `ErrorFloor`, `LocalLinear` or `Partition`."""
+
+    data: Labels
+    _sample: Sample | None
+
+    @property
+    def sample(self) -> Sample: ...
+
+    def _method(self, n_jobs: int, options: Record) -> Method: ...
 
 
 def _detail(name: str, method: str, doc: str) -> Any:
@@ -40,28 +62,26 @@ def _detail(name: str, method: str, doc: str) -> Any:
     def read(results: "FloorResults") -> Any:
         if results.method != method:
             raise AttributeError(f"{name} belongs to {method} fits, and this is {results.method}.")
-        return getattr(results.estimate, name)
+        held = results._held.details if results._held else {}
+        return held[name] if name in held else getattr(results.estimate, name)
 
     return property(read, doc=f"{doc} {method} only.")
 
 
-class FloorResults(ParameterResults):
+class FloorResults(ParameterResults, Stored):
     """An estimate of the floor, with its intervals and tests.
 
-    Everything beyond the point estimates is computed on first use.
+    Everything beyond the point estimates is computed on first use. A fit to a Dask table holds
+    its estimates, intervals and summaries, and raises ValueError for whatever needs the rows.
 
     Attributes
     ----------
     model : ErrorFloor, LocalLinear or Partition
     method : str
         The name of the model's class.
-    nobs : int
-        The number of rows used.
-    estimate : Estimate
-        The estimator's own output, on arrays.
-    analysis : Analysis
-        The inference behind the intervals and tests, on arrays.
     """
+
+    __module__ = "errorfloor"
 
     contrasts = _detail("contrasts", "LocalLinear", "The sparse matrix of contrasts.")
     bandwidths = _detail("bandwidths", "LocalLinear", "The radius of each neighbourhood.")
@@ -70,34 +90,95 @@ class FloorResults(ParameterResults):
     cell_size = _detail("cell_size", "Partition", "The side of the cubes.")
     theorem1_variance = _detail("theorem1_variance", "Partition", "Györfi and Walk's variance.")
 
-    def __init__(self, model: "FloorModel", analysis: Analysis, n_jobs: int) -> None:
-        self.model = model
-        self.method = type(model).__name__
-        self.nobs = model.nobs
-        self.analysis = analysis
-        self.estimate = analysis.estimate
-        self._tests = TermGaps(analysis, list(model.terms.values()), self.nobs, n_jobs)
+    def __init__(
+        self, model: Model, n_jobs: int, options: Record, found: Analysis | Figures | None
+    ) -> None:
+        self.model, self.method = model, type(model).__name__
+        self._n_jobs, self._options, self._known = n_jobs, options, dict[Any, Any]()
+        self._held = found if isinstance(found, Figures) else None
+        if isinstance(found, Analysis):
+            self.analysis = found
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """The inference on arrays. Loaded results fit their rows again for it."""
+        return Analysis(self.model.sample, self.model._method(self._n_jobs, self._options))
+
+    @property
+    def estimate(self) -> Estimate:
+        """The estimator's own output, on arrays."""
+        return self.analysis.estimate
+
+    @property
+    def nobs(self) -> int:
+        """The number of rows used."""
+        return self._held.parameters.nobs if self._held else len(self.model.sample)
+
+    @property
+    def resid(self) -> pd.Series:
+        """One pseudo-residual a row, with about the variance of its noise; NaN if it has none."""
+        held = self._held and self._held.residuals
+        return self._by_row(self.estimate.residuals if held is None else held)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """For each row, a prediction made without its y. They are `ErrorFloor`'s in every model.
+
+        They are NaN if the rows are too few for `ErrorFloor`.
+        """
+        held = self._held and self._held.predictions
+        if held is None and self.analysis.has_reference:
+            held = self.analysis.reference.predictions
+        return self._by_row(np.nan if held is None else held)
+
+    @property
+    def attained(self) -> float:
+        """The mean squared error of `fittedvalues`: this much has been reached."""
+        attained = self._parameters.attained
+        if attained is None and self.model._sample is not None:
+            attained = self.analysis.parameters.attained
+        return np.nan if attained is None else attained
+
+    def _by_row(self, values: Any) -> pd.Series:
+        return pd.Series(values, self.model.data.row_labels, dtype=float, copy=True)
 
     @property
     def _parameters(self) -> Parameters:
-        return self.analysis.parameters
+        return (self._held or self.analysis).parameters
 
     @property
     def _values(self) -> Array:
-        return self.analysis.values
+        return (self._held or self.analysis).values
 
     @property
     def _covariance(self) -> Array:
-        return self.analysis.covariance
+        return (self._held.parameters if self._held else self.analysis.own).covariance
 
     @property
     def _grouping(self) -> Grouping:
         return self.model.data.grouping
 
+    @cached_property
+    def _figures(self) -> Figures:
+        return self._held or Figures.of(self.analysis)
+
     @property
-    def resid(self) -> pd.Series:
-        """One pseudo-residual a row, with about the variance of its noise; NaN if it has none."""
-        return pd.Series(self.estimate.residuals, self.model.data.row_labels, copy=True)
+    def _tests(self) -> TermRisks:
+        if not self.model.data.terms:
+            raise ValueError("The model has no features, so there is nothing to test.")
+        return TermRisks(self.analysis, list(self.model.data.terms.values()), self._known)
+
+    def _state(self) -> Record:
+        figures = self._figures
+        if self._held is None:
+            rows = self.resid.to_numpy(), self.fittedvalues.to_numpy()
+            figures = replace(figures, residuals=rows[0], predictions=rows[1])
+        fit = {"model": self.model, "n_jobs": self._n_jobs, "options": self._options}
+        return fit | {"figures": figures, "tests": self._known}
+
+    def _restore(self, state: Record) -> None:
+        FloorResults.__init__(self, *(state[k] for k in ("model", "n_jobs", "options", "figures")))
+        self._known = state["tests"]
 
     def subset_test(
         self, drop: Any = None, *, keep: Any = None, margin: float | None = None
@@ -122,16 +203,16 @@ class FloorResults(ParameterResults):
             raise ValueError("Name either the features to drop or those to keep, and not both.")
         if margin is not None:
             check_positive("margin", margin)
-        terms = self._terms()
+        tests, terms = self._tests, list(self.model.data.terms)
         named = self.model.data.find_terms(keep if drop is None else drop)
         dropped = [term for term in terms if term not in named] if drop is None else named
         if not dropped:
             raise ValueError("No feature would be dropped, so there is nothing to test.")
         kept = [position for position, term in enumerate(terms) if term not in dropped]
         action = f"dropping {listing(dropped) if kept or len(terms) == 1 else 'all features'}"
-        title = f"Subset test for {self.model.endog_names}"
+        title = f"Subset test for {self.model.data.response}"
         loss = Loss(action, self._parameters.variance, margin, max_share=1.0)
-        return loss_test(self._tests.gap(kept), title, loss, self._grouping)
+        return loss_test(tests.risk(kept), title, loss, self._grouping)
 
     def wald_test_terms(self, alpha: float = 0.05, *, method: str = "holm") -> TermTests:
         """Run `subset_test` on each term in turn. A factor is one term.
@@ -149,7 +230,6 @@ class FloorResults(ParameterResults):
             Print it, or read its `table`.
         """
         check_alpha(alpha)
-        self._terms()
         variance = self._parameters.variance
         return tabulate_terms(self._tests, self.model.data, variance, alpha, method)
 
@@ -175,7 +255,6 @@ class FloorResults(ParameterResults):
         search and are not valid after it. A dropped term is not shown to be useless.
         """
         check_alpha(alpha)
-        self._terms()
         return make_selection(self._tests, self.model.data, alpha)
 
     def lack_of_fit(
@@ -214,11 +293,11 @@ class FloorResults(ParameterResults):
             raise ValueError("Pass either fitted statsmodels results or predictions, and not both.")
         if margin is not None:
             check_positive("margin", margin)
-        labels = self.model.data
+        labels, analysis = self.model.data, self.analysis
         if results is None:
             means = alignment.read_predictions(predictions, labels)
             codes = None if folds is None else alignment.read_folds(folds, means, labels)
-            gap = model_gap(self.analysis, means, folds=codes)
+            risk = model_risk(analysis, means, folds=codes)
         elif not alignment.is_fitted_model(results):
             raise TypeError(
                 f"Expected fitted statsmodels results, not {type(results).__name__}. For any "
@@ -227,11 +306,11 @@ class FloorResults(ParameterResults):
         elif folds is not None:
             raise ValueError("folds go with cross-validated predictions, not with fitted results.")
         else:
-            means, jacobian = alignment.read_fitted_model(results, self.model.endog, labels)
-            gap = model_gap(self.analysis, means, jacobian=jacobian)
+            means, jacobian = alignment.read_fitted_model(results, self.model.sample.y, labels)
+            risk = model_risk(analysis, means, jacobian=jacobian)
         title = f"Lack-of-fit test for {labels.response}"
         loss = Loss("the model's misfit", self._parameters.variance, margin, max_share=np.inf)
-        return loss_test(gap, title, loss, self._grouping)
+        return loss_test(risk, title, loss, self._grouping)
 
     def plot_variance(
         self,
@@ -260,38 +339,48 @@ class FloorResults(ParameterResults):
     plot_convergence = plots.plot_convergence
     plot_noise = plots.plot_noise
 
-    def _terms(self) -> list[Hashable]:
-        if not self.model.terms:
-            raise ValueError("The model has no features, so there is nothing to test.")
-        return list(self.model.terms)
+    def floor_by_size(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The columns floor, low and high on nested random subsamples, indexed by their rows."""
+        whole = [self.floor, *self.conf_int(alpha).loc["floor"]]
+        table = curves.floor_on_halves(self.analysis, alpha)
+        table.loc[self.nobs] = whole
+        return table
 
-    @cached_property
-    def _response_type(self) -> str:
-        return response_type(self.model.endog)
+    def noise_by_feature(self, feature: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """The columns nobs, noise, low and high, indexed by the bins or levels of `feature`."""
+        check_alpha(alpha)
+        bins = curves.NoiseBins(self.model.sample, self.model.data, self.resid, self.bse["floor"])
+        return bins.along(feature, alpha)
 
     def to_dict(
         self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"
     ) -> Record:
         """Everything in the summary, as JSON data. The options are those of `conf_int`."""
-        labels = self.model.data
+        labels, figures = self.model.data, self._figures
+        notes = [*labels.notes, *figures.notes]
+        if figures.parameters.leaks:
+            notes.append(LEAK_NOTE.format(response=labels.response))
         estimates = self._estimates(alpha, kind, alternative)
         bound = None
-        if self._response_type == "continuous" and self.floor > 0:
+        if figures.response_type == "continuous" and self.floor > 0:
             dim = max(len(labels.columns), 1)
             bound = minimax_lower_bound(self.nobs, dim, "random", variance=self.floor).value
         record = {
             "method": self.method,
             "response": labels.response,
-            "response_type": self._response_type,
+            "response_type": figures.response_type,
             "features": list(labels.terms),
+            "columns": labels.columns,
             **estimates,
+            "attained": self.attained,
             "minimax_lower_bound": bound,
             "dropped_missing": labels.dropped_missing,
+            "kept_missing": labels.kept_missing,
             "dropped_copies": labels.dropped_copies,
             "kept_copies": labels.kept_copies,
             "dependence": asdict(labels.grouping),
-            "settings": self.estimate.settings,
-            "notes": labels.notes,
+            "settings": figures.settings or self.estimate.settings,
+            "notes": notes,
         }
         return dict(plain(record))
 

@@ -19,7 +19,7 @@ from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.protocols import SamplingError
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.contrasts import Contrasts
+from errorfloor.estimators.local_linear.contrasts import Contrasts
 
 
 class _Moments(NamedTuple):

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from errorfloor.core.arrays import Array
+from errorfloor.core.records import Record
 from errorfloor.core.validation import check_alpha, check_kind, side
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.labels import PARAMETERS
-from errorfloor.hypotheses import HypothesisTest
 from errorfloor.inference.parameters import Kind, Parameters
-from errorfloor.reporting.records import Record
-from errorfloor.restrictions import joint_test, read_restrictions, single_test
+from errorfloor.results.hypotheses import HypothesisTest
+from errorfloor.results.restrictions import joint_test, read_restrictions, single_test
 
 
 class ParameterResults(ABC):
@@ -29,12 +29,12 @@ class ParameterResults(ABC):
     def _grouping(self) -> Grouping: ...
 
     @property
-    def _values(self) -> Array:
-        return self._parameters.values
+    @abstractmethod
+    def _values(self) -> Array: ...
 
     @property
-    def _covariance(self) -> Array:
-        return self._parameters.covariance
+    @abstractmethod
+    def _covariance(self) -> Array: ...
 
     @property
     def floor(self) -> float:

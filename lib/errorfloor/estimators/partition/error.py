@@ -11,7 +11,7 @@ from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.ordering import rank_rows
 from errorfloor.core.protocols import SamplingError
-from errorfloor.estimators.pairing import Pairing, SecondMoment
+from errorfloor.estimators.partition.pairing import Pairing, SecondMoment
 
 
 def fitted_by_row(values: Array, bins: IntArray, pairing: Pairing) -> Array:

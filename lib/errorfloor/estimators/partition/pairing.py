@@ -8,10 +8,9 @@ from scipy import sparse
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.core.dependence import Dependence
-from errorfloor.core.ordering import rank_rows
+from errorfloor.core.ordering import membership, rank_rows
 from errorfloor.core.parallel import map_tasks
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.contrasts import membership
 from errorfloor.estimators.coordinates import TIE, Space, numeric_coordinates
 
 

@@ -1,17 +1,17 @@
 """Tests of linear restrictions on the floor, the second moment and R-squared."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 import patsy
-from scipy.special import chdtrc, ndtr, ndtri
+from scipy.special import chdtrc, ndtr
 
 from errorfloor.core.arrays import Array
+from errorfloor.core.validation import Alternative
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.labels import PARAMETERS
-from errorfloor.hypotheses import HypothesisTest
-from errorfloor.inference.parameters import Alternative, Kind, Parameters
+from errorfloor.inference.parameters import Kind, NormalInterval, ParameterInterval, Parameters
+from errorfloor.results.hypotheses import HypothesisTest
 
 RELATIONS = {"two-sided": "!=", "larger": ">", "smaller": "<"}
 MIRRORED: dict[Alternative, Alternative] = {
@@ -47,12 +47,6 @@ def _words(weights: Array) -> str:
     return " + ".join(name if w == 1 else f"{w:g} * {name}" for w, name in pairs if w)
 
 
-def _normal_limits(centre: float, error: float, alpha: float, side: str) -> tuple[float, float]:
-    radius = -ndtri(alpha / 2 if side == "two-sided" else alpha) * error
-    low = -np.inf if side == "smaller" else centre - radius
-    return low, np.inf if side == "larger" else centre + radius
-
-
 def single_test(
     parameters: Parameters,
     weights: Array,
@@ -76,13 +70,14 @@ def single_test(
     error = max(float(weights @ parameters.covariance @ weights), 0.0) ** 0.5
     with np.errstate(divide="ignore"):
         statistic = 0.0 if estimate == value else float(np.divide(estimate - value, error))
+    interval: ParameterInterval | NormalInterval
     if len(involved) == 1:
         pvalue = parameters.pvalue(int(involved[0]), value, side, kind)
-        limits = partial(parameters.conf_int, int(involved[0]), kind=kind)
+        interval = ParameterInterval(parameters, int(involved[0]), kind)
     else:
         tails = {"larger": ndtr(-statistic), "smaller": ndtr(statistic)}
         pvalue = tails.get(side, 2 * ndtr(-abs(statistic)))
-        limits = partial(_normal_limits, estimate, error)
+        interval = NormalInterval(estimate, error)
     name = _words(weights)
     return HypothesisTest(
         f"Test of {name}",
@@ -92,7 +87,7 @@ def single_test(
         float(pvalue),
         estimate,
         grouping,
-        limits,
+        interval,
         side,
         notes=(KIND_NOTES[kind],),
     )

@@ -13,42 +13,9 @@ from scipy import sparse
 from scipy.sparse.linalg import eigsh
 
 from errorfloor.core.arrays import Array, IntArray
-from errorfloor.core.dependence import Dependence
-from errorfloor.core.protocols import SamplingError
+from errorfloor.core.ordering import membership
 
 MAX_ENTRIES = 200_000_000
-
-
-def sampling_error(
-    residuals: Array, overlap: float, dependence: Dependence, weights: Array | float = 1.0
-) -> SamplingError:
-    """The error of a mean of squared pseudo-residuals, each dominated by its own row's noise.
-
-    Parameters
-    ----------
-    residuals : ndarray, shape (n,)
-        NaN for a row without a contrast.
-    overlap : float
-        The sum of all squared correlations between contrasts, over the sum among mates.
-    dependence : Dependence
-    weights : ndarray, optional
-        Of the squares in the mean.
-
-    Returns
-    -------
-    SamplingError
-    """
-    squares = weights * residuals**2
-    centred = squares - weights * np.nanmean(squares) / np.mean(weights)
-    influence = np.nan_to_num(centred) / np.sum(~np.isnan(squares))
-    return SamplingError(influence, max(overlap - 1, 0) * float(dependence.covariance(influence)))
-
-
-def membership(label: IntArray, size: int) -> sparse.csc_array:
-    """The matrix that sums the rows with each label."""
-    return sparse.csc_array(
-        (np.ones(len(label)), label, np.arange(len(label) + 1)), shape=(size, len(label))
-    )
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,18 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 from statsmodels.stats.multitest import multipletests, multitest_alias
 
+from errorfloor.core.records import Record, plain
 from errorfloor.data.labels import Labels
 from errorfloor.inference.selection import select_terms
-from errorfloor.inference.terms import TermGaps
-from errorfloor.reporting.document import Summary
+from errorfloor.inference.terms import TermRisks
+from errorfloor.reporting.document import Printable, Summary
 from errorfloor.reporting.hypothesis_summaries import selection_summary, terms_summary
-from errorfloor.reporting.records import Record, plain
 from errorfloor.reporting.wording import listing, pvalue
+from errorfloor.results.stored import Stored
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TermTests:
+class TermTests(Stored, Printable):
     """What dropping each term costs, while all others stay.
 
     Attributes
@@ -31,6 +32,8 @@ class TermTests:
     method : str
         How the p-values were adjusted.
     """
+
+    __module__ = "errorfloor"
 
     table: pd.DataFrame
     stand_ins: list[Hashable]
@@ -56,15 +59,9 @@ class TermTests:
         """The table in printable form."""
         return terms_summary(self.to_dict())
 
-    def __repr__(self) -> str:
-        return self.summary().as_text()
-
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
-
 
 def tabulate_terms(
-    tests: TermGaps, labels: Labels, variance: float, alpha: float, method: str
+    tests: TermRisks, labels: Labels, variance: float, alpha: float, method: str
 ) -> TermTests:
     if str(method).lower() not in multitest_alias:  # before the tests, which take a while
         raise ValueError(
@@ -92,7 +89,7 @@ def tabulate_terms(
             "cannot all be dropped."
         )
     elif together:
-        joint = tests.gap(tests.everything - set(positions))
+        joint = tests.risk(tests.everything - set(positions))
         notes.append(
             f"None of {listing(together)} matters alone, but dropping them all raises the floor "
             f"(p-value {pvalue(joint.pvalue)}). Their effects are small, or they overlap."
@@ -101,7 +98,7 @@ def tabulate_terms(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection:
+class Selection(Stored, Printable):
     """A small set of terms that predicts as well as all of them, as far as the data show.
 
     Attributes
@@ -116,6 +113,8 @@ class Selection:
     alpha, threshold : float
         The family-wise level, and the level of each test.
     """
+
+    __module__ = "errorfloor"
 
     kept: list[Hashable]
     dropped: list[Hashable]
@@ -147,14 +146,8 @@ class Selection:
         """The chosen terms and the path to them, in printable form."""
         return selection_summary(self.to_dict())
 
-    def __repr__(self) -> str:
-        return self.summary().as_text()
 
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
-
-
-def make_selection(tests: TermGaps, labels: Labels, alpha: float) -> Selection:
+def make_selection(tests: TermRisks, labels: Labels, alpha: float) -> Selection:
     terms = list(labels.terms)
     threshold = alpha / len(terms)
     kept, steps = select_terms(tests, threshold)
@@ -163,12 +156,12 @@ def make_selection(tests: TermGaps, labels: Labels, alpha: float) -> Selection:
         {
             "action": [step.action for step in steps],
             "term": pd.Series(named, dtype=object),
-            "effect": [step.gap.effect for step in steps],
-            "pvalue": [step.gap.pvalue for step in steps],
+            "effect": [step.risk.effect for step in steps],
+            "pvalue": [step.risk.pvalue for step in steps],
             "size": [step.size for step in steps],
         }
     )
-    last = steps[-1].gap
+    last = steps[-1].risk
     return Selection(
         [terms[position] for position in kept],
         [term for position, term in enumerate(terms) if position not in kept],

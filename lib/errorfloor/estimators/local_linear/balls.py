@@ -10,9 +10,9 @@ from scipy import sparse
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.parallel import map_tasks
-from errorfloor.estimators.affine import fit_balls, interpolate
-from errorfloor.estimators.contrasts import MAX_ENTRIES
 from errorfloor.estimators.coordinates import TIE, Space
+from errorfloor.estimators.local_linear.affine import fit_balls, interpolate
+from errorfloor.estimators.local_linear.contrasts import MAX_ENTRIES
 
 TASK_ENTRIES = 400_000
 

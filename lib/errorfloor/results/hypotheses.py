@@ -1,38 +1,21 @@
 """The result of a hypothesis test."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-import numpy as np
 from scipy.special import ndtri
 
-from errorfloor.core.validation import check_alpha, side
+from errorfloor.core.records import Record, plain
+from errorfloor.core.validation import Alternative, check_alpha, side
 from errorfloor.data.grouping import Grouping
-from errorfloor.inference.parameters import Alternative
-from errorfloor.inference.terms import AnyGap
-from errorfloor.reporting.document import Summary
+from errorfloor.inference.excess_risk import AnyRisk, Loss
+from errorfloor.inference.parameters import NormalInterval, ParameterInterval
+from errorfloor.reporting.document import Printable, Summary
 from errorfloor.reporting.hypothesis_summaries import hypothesis_summary
-from errorfloor.reporting.records import Record, plain
-
-
-@dataclass(frozen=True)
-class Loss:
-    """What a subset or lack-of-fit test measures.
-
-    `action` is the subject of "costs", and `max_share` the most R-squared that it can cost.
-    """
-
-    action: str
-    variance: float
-    margin: float | None
-    max_share: float
-
-    def share(self, loss: float) -> float:
-        return min(loss / (self.variance or np.inf), self.max_share)
+from errorfloor.results.stored import Stored
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class HypothesisTest:
+class HypothesisTest(Stored, Printable):
     """A test of a parameter, of a subset of the features, or of a model's fit.
 
     Attributes
@@ -50,6 +33,8 @@ class HypothesisTest:
         The kind of effect that scored highest in a subset or lack-of-fit test.
     """
 
+    __module__ = "errorfloor"
+
     title: str
     null: str
     alternative: str
@@ -57,7 +42,7 @@ class HypothesisTest:
     pvalue: float
     effect: float | None
     _grouping: Grouping
-    _limits: Callable[[float, Alternative], tuple[float, float]] | None = None
+    _interval: AnyRisk | ParameterInterval | NormalInterval | None = None
     _side: Alternative = "two-sided"
     _loss: Loss | None = None
     df: int | None = None
@@ -85,15 +70,16 @@ class HypothesisTest:
         low, high : float
         """
         check_alpha(alpha)
-        if self._limits is None:
+        if self._interval is None:
             raise ValueError("A joint test has no interval. Test one restriction at a time.")
-        low, high = self._limits(alpha, self._side if alternative is None else side(alternative))
+        towards = self._side if alternative is None else side(alternative)
+        low, high = self._interval.conf_int(alpha, towards)
         return float(low), float(high)
 
     def to_dict(self, alpha: float = 0.05) -> Record:
         """Everything in the summary, as JSON data."""
         check_alpha(alpha)
-        limits = None if self._limits is None else self.conf_int(alpha)
+        limits = None if self._interval is None else self.conf_int(alpha)
         loss = self._loss
         record = {
             "title": self.title,
@@ -119,21 +105,15 @@ class HypothesisTest:
         """The test as a printable table, with a 1 - `alpha` interval."""
         return hypothesis_summary(self.to_dict(alpha))
 
-    def __repr__(self) -> str:
-        return self.summary().as_text()
 
-    def _repr_html_(self) -> str:
-        return self.summary().as_html()
-
-
-def loss_test(gap: AnyGap, title: str, loss: Loss, grouping: Grouping) -> HypothesisTest:
+def loss_test(risk: AnyRisk, title: str, loss: Loss, grouping: Grouping) -> HypothesisTest:
     """Test that nothing is lost or, with a margin, that at least that much is."""
     action, margin = loss.action, loss.margin
     if margin is None:
-        statistic, pvalue, strongest = gap.statistic, gap.pvalue, gap.strongest
+        statistic, pvalue, strongest = risk.statistic, risk.pvalue, risk.strongest
         null, alternative = f"{action} costs nothing", f"{action} raises the mean squared error"
     else:
-        pvalue, strongest = gap.margin_pvalue(margin), ""
+        pvalue, strongest = risk.margin_pvalue(margin), ""
         statistic = ndtri(pvalue)
         null = f"{action} costs at least {margin:g} in mean squared error"
         alternative = f"{action} costs less than {margin:g}"
@@ -143,9 +123,9 @@ def loss_test(gap: AnyGap, title: str, loss: Loss, grouping: Grouping) -> Hypoth
         alternative,
         float(statistic),
         float(pvalue),
-        float(gap.effect),
+        float(risk.effect),
         grouping,
-        gap.conf_int,
+        risk,
         "two-sided" if margin is None else "smaller",
         loss,
         strongest=strongest or None,

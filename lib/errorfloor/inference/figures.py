@@ -1,0 +1,47 @@
+"""What a fit found, as data that need neither the rows nor the estimator."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from errorfloor.core.arrays import Array
+from errorfloor.inference.analysis import Analysis
+from errorfloor.inference.parameters import Parameters
+
+
+@dataclass(frozen=True)
+class Figures:
+    """The outcome of a fit in memory, of a fit to a Dask table, or of loading a stored one.
+
+    Attributes
+    ----------
+    values : ndarray
+        The floor, the second moment and R^2.
+    details : dict
+        Attributes that only one estimator has, such as `cell_size`.
+    residuals, predictions : ndarray, optional
+        One a row. Where they are absent, they are computed from the rows if there are any.
+    """
+
+    values: Array
+    parameters: Parameters
+    settings: dict[str, str]
+    response_type: str
+    notes: tuple[str, ...] = ()
+    details: dict[str, float | None] = field(default_factory=dict)
+    residuals: Array | None = None
+    predictions: Array | None = None
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> "Figures":
+        """The figures of a fit, without those of single rows."""
+        kind = response_type(analysis.sample.y)
+        return cls(analysis.values, analysis.parameters, analysis.estimate.settings, kind)
+
+
+def response_type(y: Array) -> str:
+    """Whether a response is binary, continuous or discrete."""
+    values, counts = np.unique(y, return_counts=True)
+    if np.isin(values, [0, 1]).all():
+        return "binary"
+    return "continuous" if counts.max() <= max(2, 0.1 * len(y)) else "discrete"

@@ -1,0 +1,152 @@
+"""One table of rows, and the additive moments through which it becomes estimates.
+
+Every estimate is a weighted mean of a column of the table. Sets of rows that share no cluster add
+their moments, so the pieces of a Dask table and a sample in memory take the same path.
+"""
+
+from dataclasses import dataclass, replace
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from errorfloor.core.arrays import Array
+from errorfloor.core.dependence import Dependence
+from errorfloor.core.protocols import Estimate, LearntEstimate
+from errorfloor.core.sample import Sample
+from errorfloor.inference.parameters import Parameters
+
+
+class Origin(NamedTuple):
+    """The mean and range of y and a rough floor, so that sums neither cancel nor overflow."""
+
+    centre: float
+    unit: float
+    floor: float
+
+    @classmethod
+    def of(cls, y: Array, floor: float) -> "Origin":
+        # The mean of a constant can be off by rounding.
+        return cls(float(np.clip(y.mean(), y.min(), y.max())), float(np.ptp(y)) or 1.0, floor)
+
+
+@dataclass(frozen=True)
+class RowTable:
+    """What a fit says about each row. A column that is the same for all rows is one number.
+
+    Attributes
+    ----------
+    floor, influence
+        A row's pseudo-value is their sum: its weighted mean estimates the floor, and its spread
+        gives the sampling error.
+    pair_variance
+        What products of noises add to the variance of a pseudo-value.
+    loss
+        The squared error of the out-of-sample prediction; NaN without one.
+    allowance, optimism
+        How far the pseudo-value may be too high, and too low.
+    """
+
+    y: Array
+    dependence: Dependence
+    floor: float
+    influence: Array
+    pair_variance: float
+    loss: Array | float = np.nan
+    allowance: Array | float = 0.0
+    optimism: Array | float = 0.0
+
+    @classmethod
+    def of(cls, sample: Sample, estimate: Estimate) -> "RowTable":
+        n, error = len(sample), estimate.error
+        influence, pairs = n * error.influence, n * error.pair_variance
+        return cls(sample.y, sample.dependence, estimate.floor, influence, pairs)
+
+    @classmethod
+    def of_learnt(cls, sample: Sample, fit: LearntEstimate) -> "RowTable":
+        rows, loss = cls.of(sample, fit), (sample.y - fit.predictions) ** 2
+        return replace(rows, loss=loss, allowance=fit.allowance, optimism=fit.optimism)
+
+    def moments(self, origin: Origin, weights: Array | None = None) -> "Moments":
+        """The sums over these rows. With an indicator for `weights`, those of a segment."""
+        w = np.ones(len(self.y)) if weights is None else weights
+        d = (self.y - origin.centre) / origin.unit
+        excess = (self.influence + (self.floor - origin.floor)) / origin.unit**2
+        terms = np.array([w, w * excess, w * d**2, w * d])
+        totals = self.dependence.totals(terms.T).T
+        powers = [
+            [totals[1] ** k @ totals[0] ** (p - k) for k in range(5) if k <= p] for p in (3, 4)
+        ]
+        plain = [np.sum(w * column) for column in (self.loss, self.allowance, self.optimism)]
+        not_binary = np.count_nonzero((self.y != 0) & (self.y != 1))
+        counts = np.array([np.count_nonzero(w), not_binary, self.pair_variance * (w @ w)])
+        sums = np.append(terms.sum(axis=1), plain)
+        return Moments(origin, sums, counts, totals @ totals.T, np.concatenate(powers))
+
+    def parameters(self) -> Parameters:
+        return self.moments(Origin.of(self.y, self.floor)).parameters()
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Sums over rows, of e, the pseudo-value, and d, the response, both from the `origin`.
+
+    Attributes
+    ----------
+    sums : ndarray
+        Weighted sums of 1, e, d^2, d, the loss, the allowance and the optimism.
+    counts : ndarray
+        The rows, those whose y is neither 0 nor 1, and the pair variance of the sum of e.
+    products : ndarray, shape (4, 4)
+        Of the first four sums, taken within each cluster.
+    powers : ndarray
+        The same for E^k W^(3 - k) and E^k W^(4 - k), where E sums e and W the weights.
+    """
+
+    origin: Origin
+    sums: Array
+    counts: Array
+    products: Array
+    powers: Array
+
+    def __add__(self, other: "Moments") -> "Moments":
+        names = ("sums", "counts", "products", "powers")
+        return Moments(self.origin, *(getattr(self, n) + getattr(other, n) for n in names))
+
+    def parameters(self) -> Parameters:
+        (centre, unit, level), weight = self.origin, self.sums[0]
+        excess, square, shift, loss, allowance, optimism = self.sums[1:] / weight
+        nobs, not_binary, pair_variance = self.counts
+        units = weight**2 / self.products[0, 0]
+        centring = np.column_stack([[-excess, -square, -shift], np.eye(3)])
+        central = centring @ self.products @ centring.T
+        of_means = central / weight**2 * units / max(units - 1, 1)
+        # The floor, Var Y and E Y^2 as functions of the means of e, d^2 and d.
+        jacobian = unit**2 * np.array([[1, 0, 0], [0, 1, -2 * shift], [0, 1, 2 * centre / unit]])
+        covariance = jacobian @ of_means @ jacobian.T
+        covariance[0, 0] = max(covariance[0, 0] + pair_variance / weight**2, 0.0)
+
+        df, skewness, second = units - 1, 0.0, central[0, 0]
+        if second > max(1e-6 * self.products[1, 1], 1e-140):  # else only rounding varies
+            third, fourth = (
+                sum(comb(p, k) * (-excess) ** (p - k) * raw[k] for k in range(p + 1))
+                for p, raw in [(3, self.powers[:4]), (4, self.powers[4:])]
+            )
+            # Satterthwaite: a variance that rests on a few large terms is itself uncertain.
+            df, skewness = min(2 * second**2 / fourth, df), third / second**1.5
+        spread = max(square - shift**2, 0.0)
+        # Korn and Graubard (1998): the independent rows that would give as precise a mean of y.
+        trials = np.clip(spread / (of_means[2, 2] or np.inf) + 1, units, max(nobs, units))
+        return Parameters(
+            round(nobs),
+            max(float(level + excess * unit**2), 0.0),
+            float(spread + of_means[2, 2]) * unit**2,
+            float(spread * unit**2 + (centre + shift * unit) ** 2),
+            covariance,
+            max(float(df), 1.0),
+            float(skewness),
+            float(allowance),
+            float(optimism),
+            attained=None if np.isnan(loss) else float(loss),
+            trials=None if not_binary else float(trials),
+        ).allowing_for_a_leak()

@@ -1,6 +1,7 @@
 """`load`, and the migration of the pickles of release 0.1, which named its internal classes."""
 
 import pickle
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -83,7 +84,9 @@ def _migrated(old: Any) -> Any:
         return SAME_FIELDS[name](**_migrated(held))
     if name in MODELS:
         model = object.__new__(MODELS[name])
-        model._restore(_migrated({key: held.get(key) for key in ("_sample", "data", "formula")}))
+        state = _migrated({key: held.get(key) for key in ("_sample", "data", "formula")})
+        nobs = sum(held["_table"].sizes) if "_table" in held else len(state["_sample"])
+        model._restore(state | {"nobs": nobs})
         return model
     if name == "HypothesisTest":
         fields = {key: item for key, item in held.items() if key != "_limits"}
@@ -118,8 +121,8 @@ def _figures(analysis: Any, model: Any) -> Figures | None:
     """None for a published estimator without an interval yet: its rows give the same fit again."""
     held, estimate, sample = vars(analysis), analysis.estimate, model.sample
     settings, parameters = vars(estimate).get("settings", {}), _migrated(held.get("parameters"))
-    if isinstance(model, ErrorFloor):  # how it described itself was not stored
-        settings = {"Stored by": "errorfloor 0.1"}
+    if isinstance(model, ErrorFloor):
+        settings = _kernel_settings(estimate.prior, estimate.recipe)
         if parameters is None:
             error, n = estimate.error, len(sample)
             rows = sample.y, sample.dependence, estimate.floor, n * error.influence
@@ -131,3 +134,15 @@ def _figures(analysis: Any, model: Any) -> Figures | None:
         return None
     values, residuals = held.get("values", parameters.values), vars(estimate).get("residuals")
     return Figures(values, parameters, settings, response_type(sample.y), residuals=residuals)
+
+
+def _kernel_settings(prior: Any, recipe: Any) -> dict[str, str]:
+    parts = Counter(kind for kind, _ in prior.weights)
+    sizes = [len(b) for s in recipe.stretches for b in s]
+    rank = 0 if prior.directions is None else prior.directions.shape[1]
+    return {
+        "Kernel axes": f"{parts['scale']} upright, {rank} oblique",
+        "Curves, jumps": f"{parts['curve']}, {parts['jump']}",
+        "Blocks": f"{len(sizes)} of up to {max(sizes)} rows",
+        "Smoothing": f"{recipe.smoothing:.2g}",
+    }

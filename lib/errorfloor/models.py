@@ -60,6 +60,8 @@ DATA_DOC = """
 
     Attributes
     ----------
+    nobs : int
+        The number of rows used.
     sample : Sample
         The encoded rows.
     terms : dict
@@ -97,7 +99,7 @@ class FloorModel(Stored):
             self._table = read_table(
                 endog, exog, missing=missing, duplicates=duplicates, min_rows=self._min_rows
             )
-            self.data = self._table.labels
+            self.data, self.nobs = self._table.labels, len(self._table)
             return
         self._sample, self.data = encode(
             endog if isinstance(endog, Inputs) else read_arrays(endog, exog),
@@ -108,6 +110,7 @@ class FloorModel(Stored):
             duplicates=duplicates,
             min_rows=self._min_rows,
         )
+        self.nobs = len(self._sample)
 
     @classmethod
     def from_formula(
@@ -204,11 +207,6 @@ class FloorModel(Stored):
         """The columns of `exog` that each term occupies; none if it was left out."""
         return self.data.terms
 
-    @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return len(self.sample if self._table is None else self._table)
-
     def _method(self, n_jobs: int, options: Record) -> Method:
         return Method(fit_kernel, n_jobs, type(self)._published, options)
 
@@ -224,7 +222,7 @@ class FloorModel(Stored):
         return FloorResults(self, n_jobs, options, pooled(self._table, method))
 
     def _state(self) -> Record:
-        return {"_sample": self._sample, "data": self.data, "formula": self.formula}
+        return {name: getattr(self, name) for name in ("_sample", "data", "nobs", "formula")}
 
 
 def _select(

@@ -110,3 +110,12 @@ def test_a_level_too_rare_for_the_sample_is_still_fitted(make_rows, spread):
     model = ef.ErrorFloor.from_formula(FORMULA, spread(pd.concat([rows, rare])))
     assert list(model.data.levels["site"]) == ["north", "south", "west", "zoo"]
     assert model.fit(n_jobs=1).conf_int(0.01).loc["floor", 0] < FLOOR
+
+
+@pytest.mark.parametrize("model", [ef.ErrorFloor, ef.Partition])
+def test_informative_gaps_are_used_in_every_piece(model, rows, spread):
+    rows = rows[:6000].assign(site=lambda f: np.where(f["site"] == "south", np.nan, 1.0))
+    results = fit(spread(rows.sort_values("a")), model)
+    assert results.nobs == 6000
+    assert abs(results.floor - FLOOR) < 0.15  # 0.89 more without the gaps
+    assert abs(results.attained - FLOOR) < 0.15

@@ -183,3 +183,35 @@ def test_too_many_levels_are_refused_without_collecting_them(rows, spread, monke
     monkeypatch.setattr(survey, "MAX_LEVELS", 1000)
     rows["site"] = [f"p{row}" for row in rows.index]
     assert "'site' has more than 1,000 levels" in message(spread(rows))
+
+
+def test_an_identifier_is_judged_by_all_rows_and_hides_no_copies(rows, spread):
+    rows = pd.concat([rows, rows[:1200]], ignore_index=True)
+    rows["id"], rows["pair"] = "p" + rows.index.astype(str), "q" + (rows.index % 6000).astype(str)
+    with pytest.warns(ef.DataWarning, match="'id'.*identifier"):
+        model = build(spread(rows), ["a", "id", "pair"], duplicates="keep")
+    assert (model.exog_names, model.data.kept_copies) == (["a", "pair"], 1200)
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_missing_features_are_kept_as_in_memory(dtype, rows, spread):
+    rows.loc[:3000, "site"] = None  # whole partitions
+    rows.loc[2000:5000, "a"] = np.nan
+    rows = rows.assign(twin=rows["a"], empty=np.nan)
+    features = ["a", "site", "twin", "empty"]
+    model = build(spread(rows, 40).astype({"site": dtype}), features)
+    expected = build(rows, features)
+    assert_array_equal(encoded_rows(model), encoded_rows(expected))
+    assert (model.terms, model.data.notes) == (expected.terms, expected.data.notes)
+    assert model.data.levels["site"].equals(expected.data.levels["site"])
+    assert model.data.kept_missing == expected.data.kept_missing == len(rows)
+
+
+def test_all_pieces_fill_and_flag_gaps_alike_however_rare(make_rows, spread):
+    rows = make_rows(60_000).sort_values("a", ignore_index=True).assign(b=lambda f: f["a"] ** 2)
+    rows.loc[::7, ["a", "b"]] = np.nan
+    rows.loc[778, "b"], rows.loc[55_555, "hidden"] = np.nan, np.nan
+    table = build(spread(rows), ["a", "b", "hidden"])._table.completed()
+    x = np.vstack([piece.x for piece in compute(table.pieces)])
+    assert x[:, 3:].sum(axis=0).tolist() == rows[["a", "b", "hidden"]].isna().sum().tolist()
+    assert len(np.unique(x[x[:, 3] == 1, 0])) == 1 and not np.isnan(x).any()

@@ -35,11 +35,11 @@ def local_linear(x, share=None):
     return contrasts, kept, radii
 
 
-def second_moment(x, y, train, estimate, cell_size=None, k=None, mates=lambda i, j: False):
+def second_moment(x, y, train, estimate, cell_size=None, k=None, same_cluster=lambda i, j: False):
     """The estimate of S* that is trained on `train`."""
 
     def fit(i):
-        rows = [j for j in np.flatnonzero(train) if not mates(i, j)]
+        rows = [j for j in np.flatnonzero(train) if not same_cluster(i, j)]
         if estimate == "knn":
             distance = np.linalg.norm(x[rows] - x[i], axis=1)
             near = distance <= np.sort(distance)[k - 1]

@@ -68,7 +68,7 @@ def test_errors_of_floor_rsquared_and_second_moment_match_their_spread(method, n
     values, variances = np.swapaxes(outcomes, 0, 1)
     ratio = np.sqrt(variances.mean(axis=0)) / values.std(axis=0, ddof=1)
     if noise in ("clusters", "AR(1)"):
-        ratio = ratio[:2]  # with mates, the error of R^2 is documented as rough
+        ratio = ratio[:2]  # with clusters, the error of R^2 is documented as rough
     # The 10% that is promised, and two Monte Carlo errors of a standard deviation.
     assert_allclose(ratio, 1, atol=0.1 + 2 / np.sqrt(2 * draws))
     if signal == "none":

@@ -103,9 +103,9 @@ def test_mates_never_explain_each_other(dependence):
     sample, rows = small_sample(dependence=dependence), np.arange(60)
     prior = full_prior(sample, shared=True)
     matrix = Stretch(sample, [rows], prior, 0.3).apply(np.eye(60))
-    assert matrix[dependence.mates(rows[:, None], rows) & (rows[:, None] != rows)] == pytest.approx(
-        0, abs=1e-9
-    )
+    assert matrix[
+        dependence.same_cluster(rows[:, None], rows) & (rows[:, None] != rows)
+    ] == pytest.approx(0, abs=1e-9)
     assert np.diag(matrix @ prior.noise_correlation(dependence) @ matrix.T) == pytest.approx(1)
 
 

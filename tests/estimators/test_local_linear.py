@@ -176,7 +176,7 @@ def test_no_contrast_holds_two_mates(dependence, decimals, bandwidth):
     fit = fit_local_linear(Sample.numeric(x.sum(axis=1), x, dependence), bandwidth=bandwidth)
     b = (fit.contrasts.T @ fit.contrasts).toarray()
     rows = np.arange(300)
-    assert_array_equal(b * dependence.mates(rows[:, None], rows), np.diag(np.diag(b)))
+    assert_array_equal(b * dependence.same_cluster(rows[:, None], rows), np.diag(np.diag(b)))
     assert np.trace(b) == approx(1)
     assert fit.floor < 1e-12
 
@@ -197,7 +197,7 @@ def test_pickles_and_does_not_depend_on_threads():
 @pytest.mark.parametrize(
     ("options", "dim", "message"),
     [
-        ({"bandwidth": "fixed"}, 1, '"variable" or "global"'),
+        ({"bandwidth": "fixed"}, 1, "one of 'variable', 'global'"),
         ({"bandwidth": "global", "share": 0.2}, 1, "between 0.5 and 1"),
         ({"share": 0.9}, 1, "global bandwidth only"),
         ({}, 9, "a fit needs 11 rows"),

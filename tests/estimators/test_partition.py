@@ -77,12 +77,14 @@ def test_agrees_with_naive_loops(design, estimate, size, symmetric):
     x, train = design
     y = np.random.default_rng(0).normal(1, 1, len(x))
     options = {"k": size} if estimate == "knn" else {"cell_size": 1.5 * size}
-    dependence, mates = Dependence(), {}
+    dependence, same_cluster = Dependence(), {}
     if estimate == "time":
         estimate, dependence = "split", Dependence.from_time(np.arange(len(x)) ** 1.5, 4)
-        mates = {"mates": dependence.mates}
+        same_cluster = {"same_cluster": dependence.same_cluster}
     halves = [train, ~train] if symmetric else [train]
-    expected = np.mean([naive.second_moment(x, y, h, estimate, **options, **mates) for h in halves])
+    expected = np.mean(
+        [naive.second_moment(x, y, h, estimate, **options, **same_cluster) for h in halves]
+    )
     options |= {"train": train, "symmetric": symmetric, "estimate": estimate}
     fit = fit_partition(Sample.numeric(y, x, dependence), standardize=False, **options)
     assert fit.second_moment == approx(expected)

@@ -9,15 +9,15 @@ from errorfloor.core.arrays import Array, BoolArray, IntArray
 
 @dataclass(frozen=True)
 class Dependence:
-    """Rows that may share noise are *mates*; all other pairs are independent.
+    """Rows of the same cluster may share noise; all other pairs are independent.
 
     Attributes
     ----------
     cluster : ndarray of int, optional
-        Rows with the same number (0, 1, ...) are mates. By default each row stands alone.
+        The number (0, 1, ...) of each row's cluster. By default each row stands alone.
     time : ndarray, optional
         For a time series, the time since the first row in units of the gap. The clusters are
-        then its whole part, and rows in adjacent clusters are mates too.
+        then its whole part, and rows in adjacent clusters count as in the same one.
     """
 
     cluster: IntArray | None = None
@@ -25,7 +25,7 @@ class Dependence:
 
     @classmethod
     def from_time(cls, time: Array, gap: float) -> "Dependence":
-        """Make mates of all rows that are within `gap` of each other."""
+        """The dependence of a series in which rows within `gap` of each other may share noise."""
         elapsed = (time - time.min()) / gap
         return cls(np.floor(elapsed + 1e-9).astype(np.intp), elapsed)
 
@@ -35,15 +35,15 @@ class Dependence:
 
     @property
     def reach(self) -> int:
-        """How far apart the cluster numbers of two mates can be."""
+        """How far apart the cluster numbers of two dependent rows can be."""
         return 0 if self.time is None else 1
 
     def rows(self, rows: IntArray | BoolArray) -> "Dependence":
         cluster = None if self.cluster is None else self.cluster[rows]
         return Dependence(cluster, None if self.time is None else self.time[rows])
 
-    def mates(self, first: IntArray, second: IntArray) -> BoolArray:
-        """Whether rows are mates, with broadcasting. A row is its own mate."""
+    def same_cluster(self, first: IntArray, second: IntArray) -> BoolArray:
+        """Whether rows may share noise, with broadcasting. A row does so with itself."""
         if self.cluster is None:
             return first == second
         return np.abs(self.cluster[first] - self.cluster[second]) <= self.reach
@@ -73,8 +73,8 @@ class Dependence:
         totals, units = self.totals(terms), self.units(len(terms))
         return totals.T @ totals * units / max(units - 1, 1)
 
-    def strangers(self, nobs: int) -> IntArray:
-        """Rows of which no two are mates: the first of each cluster that is far enough on."""
+    def independent_rows(self, nobs: int) -> IntArray:
+        """Mutually independent rows: the first of each cluster that is far enough on."""
         if self.cluster is None:
             return np.arange(nobs)
         numbers, first = np.unique(self.cluster, return_index=True)

@@ -46,8 +46,8 @@ def canonical_order(sample: Sample) -> IntArray:
     skew = np.sum(deviation**2 * deviation)
     upward = -sample.y if skew < -1e-6 * np.sum(np.abs(deviation) * deviation**2) else sample.y
     dependence = sample.dependence
-    mates = [key for key in (dependence.time, dependence.cluster) if key is not None]
-    return np.argsort(rank_rows([*sample.x.T, upward, *mates], len(sample)))
+    keys = [key for key in (dependence.time, dependence.cluster) if key is not None]
+    return np.argsort(rank_rows([*sample.x.T, upward, *keys], len(sample)))
 
 
 def shuffled_order(sample: Sample) -> IntArray:

@@ -254,7 +254,7 @@ def _settle_copies(
     if copies.count and duplicates == "drop":
         table = table.rows(copies.originals)
         return table, Features.screen(table.terms, len(table)), 0
-    # With groups or time, a copy is a mate of its original and so cannot explain it.
+    # With groups or time, a copy is in the cluster of its original and so cannot explain it.
     at_risk = table.grouping is None and bool(copies.x)
     if duplicates is None and at_risk and copies.look_accidental():
         count, drop = f"{copies.count:,}", Option("duplicates", "drop")

@@ -22,7 +22,7 @@ class Draw:
     """
 
     sample: Array
-    witnesses: Array
+    rare_rows: Array
     by_site: Tally
     by_response: Tally
     factors: list[int]
@@ -30,16 +30,16 @@ class Draw:
     @classmethod
     def of(cls, piece: Array, quota: int, factors: list[int], compared: list[int]) -> "Draw":
         tally = Copies(piece[:, 0], [piece[:, j] for j in compared]).tally
-        witnesses = with_witnesses(piece, 1, factors)
+        rare_rows = with_rare_rows(piece, 1, factors)
         firsts = _first([tally], by_site=True), _first([tally], by_site=False)
-        return cls(piece[:quota].copy(), witnesses, *firsts, factors)
+        return cls(piece[:quota].copy(), rare_rows, *firsts, factors)
 
     @classmethod
     def total(cls, parts: list["Draw"]) -> "Draw":
         factors = parts[0].factors
         return cls(
             np.vstack([part.sample for part in parts]),
-            with_witnesses(np.vstack([part.witnesses for part in parts]), 1, factors),
+            with_rare_rows(np.vstack([part.rare_rows for part in parts]), 1, factors),
             _first([part.by_site for part in parts], by_site=True),
             _first([part.by_response for part in parts], by_site=False),
             factors,
@@ -48,8 +48,8 @@ class Draw:
     @property
     def learning_rows(self) -> Array:
         """The sample, and after it any rows that show what it hides."""
-        rows = np.vstack([self.sample, self.witnesses])
-        return with_witnesses(rows, len(self.sample), self.factors)
+        rows = np.vstack([self.sample, self.rare_rows])
+        return with_rare_rows(rows, len(self.sample), self.factors)
 
     @property
     def tally(self) -> Tally:
@@ -57,7 +57,7 @@ class Draw:
         return self.by_site if len(np.unique(self.by_site.site)) >= FEW_SITES else self.by_response
 
 
-def with_witnesses(rows: Array, count: int, factors: list[int]) -> Array:
+def with_rare_rows(rows: Array, count: int, factors: list[int]) -> Array:
     """The first `count` rows, and as few others as it takes to screen the columns as all would.
 
     They show each factor's last level, that a column varies, that it has both values and gaps,

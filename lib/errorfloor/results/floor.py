@@ -79,6 +79,8 @@ class FloorResults(ParameterResults, Stored):
     model : ErrorFloor, LocalLinear or Partition
     method : str
         The name of the model's class.
+    nobs : int
+        The number of rows used.
     """
 
     __module__ = "errorfloor"
@@ -96,6 +98,7 @@ class FloorResults(ParameterResults, Stored):
         self.model, self.method = model, type(model).__name__
         self._n_jobs, self._options, self._known = n_jobs, options, dict[Any, Any]()
         self._held = found if isinstance(found, Figures) else None
+        self.nobs = self._held.parameters.nobs if self._held else len(model.sample)
         if isinstance(found, Analysis):
             self.analysis = found
 
@@ -108,11 +111,6 @@ class FloorResults(ParameterResults, Stored):
     def estimate(self) -> Estimate:
         """The estimator's own output, on arrays."""
         return self.analysis.estimate
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows used."""
-        return self._held.parameters.nobs if self._held else len(self.model.sample)
 
     @property
     def resid(self) -> pd.Series:

@@ -47,8 +47,6 @@ class Stored:
         return {"version": VERSION, "state": _pack(self._state())}
 
     def __setstate__(self, record: Record) -> None:
-        if "version" not in record:
-            raise ValueError("These results were stored by errorfloor 0.1. Use errorfloor.load.")
         if record["version"] > VERSION:
             raise ValueError("These results were stored by a newer errorfloor. Upgrade it.")
         self._restore(_unpack(record["state"]))

@@ -37,7 +37,7 @@ class Leftover(NamedTuple):
 
 def find_leftover(sample: Sample, residuals: Array, prior: Prior) -> Leftover:
     """Search single columns, pairs, triples, and the kernel's columns with each other one."""
-    rows = sample.dependence.strangers(len(sample))[:MAX_ROWS]
+    rows = sample.dependence.independent_rows(len(sample))[:MAX_ROWS]
     x, residuals, suspects = sample.x[rows], residuals[rows], prior.having("scale")
     n, d = x.shape
     ranks = np.array([np.searchsorted(np.sort(c), c) * FINEST // n for c in x.T], dtype=np.int32)

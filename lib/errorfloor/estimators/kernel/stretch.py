@@ -93,7 +93,9 @@ class Stretch:
             some = rows[:: -(-len(rows) // 150)]
             squares = self._correlation(matrix[some], matrix, span) ** 2
             total += float(squares.sum())
-            among_mates += float(squares[self._dependence(span).mates(some[:, None], rows)].sum())
+            among_mates += float(
+                squares[self._dependence(span).same_cluster(some[:, None], rows)].sum()
+            )
         return total / among_mates * self.gain**2
 
     def _contrasts(self, kernels: Array, span: slice, smoothing: float) -> tuple[Array, Array]:

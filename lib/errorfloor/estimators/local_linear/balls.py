@@ -47,7 +47,7 @@ class BallSearch:
     counts : ndarray
         The number of rows at each site.
     dependence : Dependence
-        A ball holds no two mates. If there are mates, every row is a site of its own.
+        A ball holds no two rows of the same cluster. With clusters, every row is a site of its own.
     tiebreak : ndarray, shape (sites, 0 or 1)
         A tiny coordinate for the search alone. It spreads out coincident sites, which would
         otherwise all pick the same few neighbours.
@@ -114,7 +114,7 @@ class BallSearch:
         distance, found = self._space.nearest(centres, width)
         horizon = distance[:, -1]  # every nearer site is a candidate
         if not self.dependence.independent:
-            distance, found = _skip_mates(centres, distance, found, self.dependence)
+            distance, found = _one_per_cluster(centres, distance, found, self.dependence)
         counts = (self.counts[found] - (found == centres[:, None])) * np.isfinite(distance)
         offsets = self.points[found] - self.points[centres, None]
         weights, radii = _fit_candidates(offsets, distance, counts, radius)
@@ -150,15 +150,15 @@ def _fit_candidates(
     return weights, radii
 
 
-def _skip_mates(
+def _one_per_cluster(
     centres: IntArray, distance: Array, found: IntArray, dependence: Dependence
 ) -> tuple[Array, IntArray]:
-    """Go outwards from each centre, passing over every mate of a row already taken."""
+    """Go outwards from each centre, passing over the cluster of every row already taken."""
     each = np.arange(len(centres))
     taken, taken_distance = [centres], [np.zeros(len(centres))]
     free = np.isfinite(distance)
     while free.any():
-        free &= ~dependence.mates(found, taken[-1][:, None])
+        free &= ~dependence.same_cluster(found, taken[-1][:, None])
         first = free.argmax(axis=1)
         taken.append(found[each, first])
         taken_distance.append(np.where(free[each, first], distance[each, first], np.inf))

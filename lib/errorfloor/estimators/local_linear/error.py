@@ -27,7 +27,7 @@ class _Moments(NamedTuple):
 
     weight: Array  # Var (By)_j
     trace: float  # half of Var y'By
-    spread_factor: float = 1.0  # Var y'By over what sums among mates show of it
+    spread_factor: float = 1.0  # Var y'By over what sums within clusters show of it
     covariance_factor: float = 1.0  # the same for its covariance with y'y
 
 
@@ -122,14 +122,14 @@ def _align(
 
 
 def _simulate_moments(contrasts: Contrasts, y: Array, dependence: Dependence) -> _Moments:
-    """Simulate noise that makes the residuals of successive mates as alike as they are in `y`.
+    """Moments of noise whose successive residuals within clusters are as alike as those of `y`.
 
     It is a random effect for groups, and an autoregression for time.
     """
     assert dependence.cluster is not None
     clock = dependence.cluster if dependence.time is None else dependence.time
     order = np.lexsort([contrasts.site, clock])
-    follows = dependence.mates(order[1:], order[:-1])
+    follows = dependence.same_cluster(order[1:], order[:-1])
     run = np.cumsum([0, *~follows])
     rng = np.random.default_rng(0)
 
@@ -171,7 +171,7 @@ def _simulate_moments(contrasts: Contrasts, y: Array, dependence: Dependence) ->
     spread_factor = 2 * trace / seen(*[per(np.sqrt(weight))] * 2)
     if dependence.time is None:
         return _Moments(weight, trace, spread_factor)
-    # Windows in time reach past a row's mates, to rows that its contrasts hold.
+    # Windows in time reach past a row's cluster, to rows that its contrasts hold.
     covariance = 2 * np.mean(products * (probes.T @ probes)[pairs])
     factor = covariance / seen(per(contrasts.diagonal), probes**2)
     return _Moments(weight, trace, spread_factor, factor)

@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.errors import invalid
 from errorfloor.core.ordering import rank_rows, shuffled_rank
 from errorfloor.core.protocols import SamplingError
 from errorfloor.core.sample import Sample
+from errorfloor.core.validation import check_choice
 from errorfloor.estimators.coordinates import TIE, extent, numeric_coordinates
 from errorfloor.estimators.local_linear.balls import Balls, BallSearch
 from errorfloor.estimators.local_linear.contrasts import Contrasts
@@ -161,7 +163,7 @@ def fit_local_linear(
 
 @dataclass(frozen=True)
 class _Sites:
-    """The distinct rows of the design, in canonical order. With mates, every row is a site."""
+    """The distinct rows of the design, in canonical order. With clusters, every row is a site."""
 
     site: IntArray
     counts: Array
@@ -188,7 +190,7 @@ class _Sites:
         return cls(site, counts, points, levels, tiebreak, sample.rows(first))
 
     def searches(self, points: Array, matched: IntArray) -> Iterator[BallSearch]:
-        """Search all sites; then, for rows hemmed in by their mates, ever thinner layers."""
+        """Search all sites; then, for rows hemmed in by their own cluster, ever thinner layers."""
         dependence, size = self.sample.dependence, len(self.counts)
         largest = 1 if dependence.cluster is None else np.bincount(dependence.cluster).max()
         layers = 1
@@ -251,10 +253,9 @@ def _contrasts(balls: Balls, sites: _Sites) -> tuple[Contrasts, Array]:
 
 
 def _check_options(bandwidth: str, share: float) -> None:
-    if bandwidth not in get_args(Bandwidth):
-        raise ValueError(f'bandwidth must be "variable" or "global", not {bandwidth!r}.')
+    check_choice("bandwidth", bandwidth, get_args(Bandwidth))
     if not 0.5 <= share <= 1:
-        raise ValueError(f"share must lie between 0.5 and 1, not {share!r}.")
+        raise invalid("share", "between 0.5 and 1", share)
     if bandwidth == "variable" and share != 0.5:
         raise ValueError(
             'share sets the global bandwidth only. Pass bandwidth="global", or leave share out.'

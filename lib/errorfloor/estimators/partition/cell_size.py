@@ -73,7 +73,7 @@ def _estimate_and_charge(
     shared = np.count_nonzero(rows)
     if shared == 0:
         return estimate, 0.0
-    # The halves' means differ by more than the noise of single rows explains if mates share cells.
+    # If a cluster's rows share cells, the halves' means differ by more than single rows explain.
     own_sums = np.bincount(2 * cell + pairing.training[bins], y - fitted, 2 * len(rows))
     noise = max(estimate, float(np.sum(own_sums**2 / np.maximum(rows, 1).repeat(2))) / shared / 2)
     mean_squares = np.sum(np.bincount(cell, y * fitted) / np.maximum(rows, 1))

@@ -42,7 +42,7 @@ def partition_error(
     own_share = 1 / (1 + shrink / np.maximum(partners, 1))
     residuals = (y - shrink * fitted) * np.sqrt(own_share)
     if spread := np.sum(residuals[paired] ** 2):
-        # Partners that are mates of one another make a noisier mean than their number says.
+        # Partners from one cluster make a noisier mean than their number says.
         residuals[paired] *= np.sqrt(noise * paired.sum() / spread)
     excess = (residuals**2 - np.mean(residuals**2)) / nobs
     influence = own_share * excess - np.mean(own_share * excess)

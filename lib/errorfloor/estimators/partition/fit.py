@@ -8,10 +8,12 @@ from typing import Literal, get_args
 import numpy as np
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.errors import invalid
 from errorfloor.core.ordering import membership
 from errorfloor.core.parallel import map_tasks
 from errorfloor.core.protocols import SamplingError
 from errorfloor.core.sample import Sample
+from errorfloor.core.validation import check_choice, check_positive
 from errorfloor.estimators.partition.cell_size import choose_cell_size
 from errorfloor.estimators.partition.cubes import CellSums, Cubes, Ruler
 from errorfloor.estimators.partition.error import fitted_by_row, partition_error
@@ -224,12 +226,11 @@ def _neighbours(k: int | None, train: BoolArray, symmetric: bool) -> int:
 
 
 def _check_options(sample: Sample, cell_size: float | None, estimate: str, k: int | None) -> None:
-    if estimate not in get_args(Form):
-        raise ValueError(f"estimate must be one of {get_args(Form)}, not {estimate!r}.")
-    if cell_size is not None and not 0 < cell_size < np.inf:
-        raise ValueError(f"cell_size must be a positive number or None, not {cell_size!r}.")
+    check_choice("estimate", estimate, get_args(Form))
+    if cell_size is not None:
+        check_positive("cell_size", cell_size)
     if k is not None and (not isinstance(k, Integral) or k < 1):
-        raise ValueError(f"k must be a positive whole number or None, not {k!r}.")
+        raise invalid("k", "a positive whole number or None", k)
     if k is not None and estimate != "knn":
         raise ValueError('k counts nearest neighbours. Pass estimate="knn", or leave k out.')
     if estimate == "knn" and cell_size is not None:

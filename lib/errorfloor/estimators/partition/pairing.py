@@ -87,7 +87,7 @@ class SecondMoment:
 def pair_in_cells(
     cell: IntArray, train: BoolArray, dependence: Dependence
 ) -> tuple[IntArray, Pairing]:
-    """The bin of each row, and a pairing with the other half of its cell, less its mates."""
+    """The bin of each row, and a pairing with the other half of its cell, less its own cluster."""
     side, sides = 2 * cell + train, 2 * (cell.max() + 1)
     if dependence.time is None or dependence.cluster is None:
         return side, Pairing.of_cells(np.bincount(side, minlength=sides).reshape(-1, 2))
@@ -100,8 +100,8 @@ def pair_in_cells(
     wanted = ((side ^ 1) * stride + period)[:, None] + [-1, 0, 1]
     found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
     row, shift = np.nonzero(keys[found] == wanted)
-    mates = sparse.csr_array((np.ones(len(row)), (row, found[row, shift])), shape=(len(keys),) * 2)
-    gather = sparse.hstack([membership(side ^ 1, sides).T, -mates], format="csr")
+    near = sparse.csr_array((np.ones(len(row)), (row, found[row, shift])), shape=(len(keys),) * 2)
+    gather = sparse.hstack([membership(side ^ 1, sides).T, -near], format="csr")
     collect = sparse.vstack([membership(side, sides), sparse.eye_array(len(keys))], format="csr")
     return bins, Pairing(counts, side % 2 == 1, gather, collect)
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 from errorfloor import bounds
-from errorfloor.bounds import priors
+from errorfloor.bounds import parametric
 
 LOSSES = ["absolute", "squared", "deviation"]
 
@@ -27,9 +27,8 @@ def naive_bound(overlap, largest_share, loss):
 
 
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("nobs", [10, 100])
-def test_parametric_bound_integrates_the_smaller_density(nobs, loss):
-    squares = np.linspace(0, 4 * nobs + 40, 4001)
+def test_in_small_samples_the_bound_integrates_the_smaller_of_two_densities(loss):
+    nobs, squares = 10, np.linspace(0, 80, 4001)
     density = stats.chi2.pdf(squares, nobs)
 
     def overlap(r):
@@ -52,20 +51,36 @@ def test_overlap_stays_accurate_for_large_samples(nobs, distance):
 
         pieces = [half - reach, (1 - r) * crossing], [crossing, half + reach]
         exact = float(sum(mpmath.quad(density, piece) for piece in pieces))
-    assert priors.two_point_overlap(np.array(share), nobs) == pytest.approx(exact, rel=1e-4, abs=0)
+    computed = parametric.two_point_overlap(np.array(share), nobs)
+    assert computed == pytest.approx(exact, rel=1e-4, abs=0)
 
 
-@pytest.mark.parametrize("nobs", [1e12, 10**200])
-def test_parametric_bound_has_the_gaussian_shift_limit(nobs):
-    # Variances r apart are normal means r sqrt(n / 2) apart.
-    z = np.linspace(0, 3, 30001)
-    limit = np.max(2 * stats.norm.sf(z) * z * np.sqrt(2))
-    assert lower(nobs, 100) * nobs**0.5 == pytest.approx(limit, rel=1e-5)
+@pytest.mark.parametrize("nobs", [1, 30, 5000, 10**6, 10**6 + 1])
+def test_oracle_is_the_mean_squared_noise(nobs):
+    law = stats.chi2(nobs, scale=3 / nobs)
+    absolute, squared, radius = (
+        bounds.minimax_lower_bound(nobs, 2, variance=3, loss=loss).oracle for loss in LOSSES
+    )
+    assert absolute == pytest.approx(2 * integrate.quad(law.cdf, law.ppf(1e-12), 3)[0], rel=1e-5)
+    assert squared == pytest.approx(law.var())
+    assert law.cdf(3 - radius) + law.sf(3 + radius) == pytest.approx(0.05, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("nobs", "loss", "least"),
+    [(1000, "absolute", 0.7), (5000, "absolute", 0.79), (5000, "squared", 0.64)]
+    + [(1e12, loss, 0.99) for loss in LOSSES]
+    + [(1e200, loss, 1 - 1e-9) for loss in LOSSES],
+)
+def test_parametric_bound_approaches_the_oracle(nobs, loss, least):
+    bound = bounds.minimax_lower_bound(nobs, 100, loss=loss)
+    assert least < bound.value / bound.oracle < 1 + 1e-12
+    assert f"An oracle that knows the mean: {bound.oracle:.6g}" in str(bound)
 
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_bump_bound_matches_a_divergence_by_quadrature(loss):
-    side, dim, curvature, y = 3, 10, 10, np.linspace(-12, 12, 241)
+    side, dim, curvature, y = 3, 10, 12, np.linspace(-12, 12, 241)
 
     def overlap(r):
         mixture = np.exp(-((y - np.array([[-1], [1]]) * r**0.5) ** 2) / (2 - 2 * r)).mean(axis=0)
@@ -112,8 +127,8 @@ def test_a_random_design_never_gets_the_grid_bound(dim):
 
 
 def test_an_incomplete_grid_uses_the_finer_step_and_says_so():
-    bound = bounds.minimax_lower_bound(3**10 + 1, 10, "grid", curvature=10)
-    assert lower(4**10, 10, "grid", curvature=10) <= bound.value <= (20 / 256) ** 2 / 2
+    bound = bounds.minimax_lower_bound(3**10 + 1, 10, "grid", curvature=20)
+    assert lower(4**10, 10, "grid", curvature=20) <= bound.value <= (40 / 256) ** 2 / 2
     assert "any 59,050 points of the 4^10 grid" in str(bound)
 
 
@@ -130,17 +145,38 @@ def test_necessary_size_is_the_first_to_meet_the_target(target, loss):
     assert lower(nobs, 4, loss=loss) <= target < lower(nobs - 1, 4, loss=loss)
 
 
+def test_the_size_comes_with_the_oracles():
+    size = bounds.necessary_sample_size(0.01, 5)
+    assert size.oracle == pytest.approx(4 / np.pi / 0.01**2, abs=1)
+    assert 0.65 * size.oracle < size.value < size.oracle
+
+
+@pytest.mark.parametrize(
+    ("target", "dim", "options"),
+    [
+        (0.05, 30, {"curvature": 0.05}),
+        (0.1, 30, {"curvature": 30}),
+        (0.9, 3, {"curvature": 1}),
+        (1e-3, 4, {"curvature": 10}),
+        (1e-3, 10, {"curvature": 10}),
+        (1e-3, 100, {"curvature": 10}),
+        (2.2e-8, 100, {"curvature": 20, "function_class": "average"}),
+    ],
+)
+def test_necessary_size_on_a_grid_is_the_first_to_meet_the_target(target, dim, options):
+    nobs = bounds.necessary_sample_size(target, dim, "grid", **options).value
+    assert lower(nobs, dim, "grid", **options) <= target
+    for fewer in {nobs - 1, nobs // 2, nobs // 10} - {0}:
+        assert lower(fewer, dim, "grid", **options) > target
+
+
 @pytest.mark.parametrize("dim", [4, 10, 100])
-def test_necessary_and_sufficient_grids_are_the_first_to_meet_the_target(dim):
+def test_sufficient_grid_is_the_first_to_meet_the_target(dim):
     size = bounds.necessary_sample_size(1e-3, dim, "grid", curvature=10)
-    for nobs, risk in (
-        (size.value, lambda n: lower(n, dim, "grid", curvature=10)),
-        (size.sufficient.value, lambda n: bounds.risk_upper_bound(n, dim, curvature=10).value),
-    ):
-        side = round(nobs ** (1 / dim))
-        assert side**dim == nobs
-        assert risk(nobs) <= 1e-3 < risk((side - 1) ** dim)
-    assert size.value < size.sufficient.value
+    side = round(size.sufficient.value ** (1 / dim))
+    first, before = (bounds.risk_upper_bound(m**dim, dim, curvature=10) for m in (side, side - 1))
+    assert first.value <= 1e-3 < before.value
+    assert size.value < size.sufficient.value == side**dim
     assert size.sufficient == bounds.sufficient_sample_size(1e-3, dim, curvature=10)
     assert size.sufficient.headline in str(size)
 

@@ -5,6 +5,7 @@ from scipy import stats
 
 import errorfloor as ef
 from errorfloor import bounds
+from errorfloor.bounds import law
 
 
 def bowl(nobs=400, seed=0):
@@ -19,19 +20,53 @@ def results():
     return ef.LocalLinear(*bowl()).fit()
 
 
-@pytest.mark.parametrize("kurtosis", [None, 4])
-def test_each_limit_leaves_half_of_alpha(results, kurtosis):
-    low, high = bounds.variance_interval(results, 3, alpha=0.1, kurtosis=kurtosis)
-    options = {} if kurtosis is None else {"method": "cantelli", "kurtosis": kurtosis}
+def test_each_limit_leaves_half_of_alpha_to_cantelli(results):
+    low, high = bounds.variance_interval(results, 3, alpha=0.1, kurtosis=4)
+    form = bounds.QuadraticForm.from_fit(results, 3)
+    for variance, side in ((low, "upper"), (high, "lower")):
+        options = {"variance": variance, "side": side, "method": "cantelli", "kurtosis": 4}
+        tail = bounds.tail_probability(form, abs(results.floor - variance), **options)
+        assert tail.value == pytest.approx(0.05)
 
-    def tail(variance, side, curvature):
-        form = bounds.QuadraticForm.from_fit(results, curvature)
-        radius = abs(results.floor - variance)
-        return bounds.tail_probability(form, radius, variance=variance, side=side, **options).value
 
-    assert 0 < low < results.floor < high < np.inf
-    assert tail(low, "upper", 3) == pytest.approx(0.05)
-    assert tail(high, "lower", 0 if kurtosis is None else 3) == pytest.approx(0.05)
+@pytest.mark.parametrize(("sites", "copies"), [(3, 2), (20, 5), (2000, 2)])
+@pytest.mark.parametrize("alpha", [0.4, 0.05, 1e-4])
+def test_pure_error_gets_the_chi_square_interval(sites, copies, alpha):
+    x = np.repeat(np.arange(sites, dtype=float), copies)
+    fit = ef.LocalLinear(np.random.default_rng(0).standard_normal(len(x)), x).fit()
+    df = sites * (copies - 1)
+    expected = fit.floor * df / stats.chi2.ppf([1 - alpha / 2, alpha / 2], df)
+    assert list(bounds.variance_interval(fit, 9, alpha=alpha)) == pytest.approx(expected, rel=1e-3)
+
+
+def test_large_samples_get_a_slightly_wider_interval_without_eigenvalues(results, monkeypatch):
+    exact = bounds.variance_interval(results, 3)
+    monkeypatch.setattr(law, "MOST_DENSE_ROWS", 0)
+    low, high = bounds.variance_interval(results, 3)
+    assert 0.997 * exact.low < low < exact.low and exact.high < high < 1.003 * exact.high
+
+
+def test_a_level_beyond_the_inversion_falls_back_on_the_theorem(results):
+    interval = bounds.variance_interval(results, 3, alpha=1e-9)
+    assert "Theorem 3.1" in interval.construction
+    assert 0 < interval.low < bounds.variance_interval(results, 3, alpha=1e-6).low
+
+
+@pytest.mark.parametrize("duration", [1e-3, 1e-2, 1])
+def test_nearly_collinear_columns_are_refused(duration):
+    rng = np.random.default_rng(0)
+    start = 1.7e9 + 3e8 * rng.random(300)
+    end = start + duration * rng.random(300)
+    fit = ef.LocalLinear(10 * (end - start) / duration + rng.normal(size=300), np.c_[start, end])
+    with pytest.raises(ValueError, match="nearly collinear"):
+        bounds.variance_interval(fit.fit(), 0)
+
+
+def test_a_column_computed_from_others_is_accepted():
+    y, x = bowl()
+    fit = ef.LocalLinear(y, np.c_[x, 1.8 * x.sum(axis=1) + 32]).fit()
+    low, high = bounds.variance_interval(fit, 3)
+    assert low < 0.25 < high
 
 
 def test_interval_covers_where_ignoring_curvature_does_not():
@@ -77,8 +112,11 @@ def test_bias_bound_holds_with_replicated_rows():
     )
 
 
-def test_small_samples_and_large_curvature_give_open_ends():
-    assert tuple(bounds.variance_interval(ef.LocalLinear(*bowl(30)).fit(), 1e4)) == (0, np.inf)
+def test_small_samples_have_an_upper_limit_under_gaussian_noise_only():
+    fit = ef.LocalLinear(*bowl(30)).fit()
+    low, high = bounds.variance_interval(fit, 1e4)
+    assert low == 0 and fit.floor < high < 4 * fit.floor
+    assert tuple(bounds.variance_interval(fit, 1e4, kurtosis=3)) == (0, np.inf)
 
 
 @pytest.mark.parametrize(

@@ -7,20 +7,10 @@ from numpy.typing import ArrayLike
 
 from errorfloor.bounds import arguments
 from errorfloor.bounds.form import QuadraticForm
-from errorfloor.bounds.inequalities import (
-    Inequality,
-    Method,
-    Side,
-    choose,
-    invariance_error,
-)
+from errorfloor.bounds.inequalities import Method, Side, choose, invariance_error
 from errorfloor.bounds.result import Bound
 
 ERRORS = {"both": "an error", "upper": "an error upwards", "lower": "an error downwards"}
-
-
-def _assumptions(inequality: Inequality, form: QuadraticForm, variance: float) -> tuple[str, ...]:
-    return (inequality.noise, f"the noise variance is {variance:.6g}", form.assumption)
 
 
 def tail_probability(
@@ -63,12 +53,9 @@ def tail_probability(
     radius = arguments.at_least("radius", radius)
     variance = arguments.positive("variance", variance)
     inequality = choose(form, method, kurtosis, sixth_moment)
-    return Bound(
-        inequality.tail(radius, variance, side),
-        f"Upper bound on the probability of {ERRORS[side]} beyond {radius:.6g}",
-        inequality.name,
-        _assumptions(inequality, form, variance),
-    )
+    quantity = f"Upper bound on the probability of {ERRORS[side]} beyond {radius:.6g}"
+    assumptions = inequality.noise, f"the noise variance is {variance:.6g}", form.assumption
+    return Bound(inequality.tail(radius, variance, side), quantity, inequality.name, assumptions)
 
 
 def deviation_radius(
@@ -83,17 +70,8 @@ def deviation_radius(
 ) -> Bound:
     """The radius that the estimate's error exceeds with at most the given probability.
 
-    Parameters
-    ----------
-    form, variance, side, method, kurtosis, sixth_moment
-        As in `tail_probability`, which this inverts.
-    probability : float
-        Between 0 and 1.
-
-    Returns
-    -------
-    Bound
-        Its value is infinite if the inequality never comes down to `probability`.
+    This inverts `tail_probability`, which describes the other arguments. The value is infinite
+    if the inequality never comes down to `probability`.
     """
     arguments.option("side", side, Side)
     probability = arguments.fraction("probability", probability)
@@ -101,12 +79,9 @@ def deviation_radius(
     inequality = choose(form, method, kurtosis, sixth_moment)
     radius = inequality.radius(probability, variance, side)
     unreachable = "; it cannot reach this probability here" if math.isinf(radius) else ""
-    return Bound(
-        radius,
-        f"Radius that {ERRORS[side]} exceeds with probability at most {probability:g}",
-        inequality.name + unreachable,
-        _assumptions(inequality, form, variance),
-    )
+    quantity = f"Radius that {ERRORS[side]} exceeds with probability at most {probability:g}"
+    assumptions = inequality.noise, f"the noise variance is {variance:.6g}", form.assumption
+    return Bound(radius, quantity, inequality.name + unreachable, assumptions)
 
 
 def invariance_gap(matrix: ArrayLike, shift: float, *, kurtosis: float) -> Bound:

@@ -14,8 +14,8 @@ from errorfloor.core.sample import Sample
 
 Units = Literal["original", "standardized"]
 
-# The share of a column's local spread that may survive a contrast and still count as rounding.
-AFFINE_TOLERANCE = 1e-6
+# How much of a column may survive the contrasts, relative to its size, and count as rounding.
+ROUNDING = 2 * np.finfo(float).eps
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,11 @@ class QuadraticForm:
     ----------
     norm_b : float
         The spectral norm of B.
-    diagonal : ndarray, shape (n,)
-        The diagonal of B.
-    off_diagonal_squares : ndarray, shape (n,)
-        For each row of B, the sum of the squares of its other entries.
+    diagonal, off_diagonal_squares : ndarray, shape (n,)
+        For each row of B, its diagonal entry and the sum of the squares of the others.
     bias : float
-        An upper bound on |A m|^2 for the mean m: Spokoiny's Delta^2.
+        An upper bound on |A m|^2 for the mean m, given `assumption`: Spokoiny's Delta^2.
     assumption : str
-        What makes `bias` a bound.
     """
 
     norm_b: float
@@ -49,18 +46,9 @@ class QuadraticForm:
 
     @classmethod
     def from_matrix(cls, matrix: ArrayLike, bias: float = 0.0) -> "QuadraticForm":
-        """Describe |b + A noise|^2 for any A whose shorter side suits a dense eigensolver.
+        """The form |b + A noise|^2, for a dense or sparse `matrix` A and |b|^2 at most `bias`.
 
-        Parameters
-        ----------
-        matrix : array_like or sparse array, shape (m, n)
-            A.
-        bias : float
-            An upper bound on |b|^2.
-
-        Returns
-        -------
-        QuadraticForm
+        The shorter side of A must suit a dense eigensolver.
         """
         a, bias = arguments.matrix("matrix", matrix), arguments.at_least("bias", bias)
         b = a.T @ a
@@ -71,19 +59,15 @@ class QuadraticForm:
                 "an estimate of the variance has a sum of 1."
             )
         smaller = b if a.shape[1] <= a.shape[0] else a @ a.T
-        return cls(
-            float(np.linalg.eigvalsh(smaller.toarray())[-1]),
-            diagonal,
-            (b - sparse.diags_array(diagonal)).power(2).sum(axis=1),
-            bias,
-            f"the mean adds at most {bias:.6g} to the form",
-        )
+        norm_b = float(np.linalg.eigvalsh(smaller.toarray())[-1])
+        others = (b - sparse.diags_array(diagonal)).power(2).sum(axis=1)
+        return cls(norm_b, diagonal, others, bias, f"the mean adds at most {bias:.6g} to the form")
 
     @classmethod
     def from_fit(
         cls, results: Any, curvature: float, *, units: Units = "original"
     ) -> "QuadraticForm":
-        """Describe a `LocalLinear` fit, for means of bounded curvature.
+        """The form of a `LocalLinear` fit, for means of bounded curvature.
 
         Parameters
         ----------
@@ -101,21 +85,22 @@ class QuadraticForm:
         -------
         QuadraticForm
         """
-        arguments.option("units", units, Units)
         curvature = arguments.curvature(curvature)
         estimate, sample = _local_linear_parts(results)
-        x = sample.x
-        if units == "standardized":
-            x = x / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
-        columns = "in their own units" if units == "original" else "scaled to unit variance"
-        return cls(
-            estimate.norm_b,
-            estimate.diagonal,
-            estimate.off_diagonal_squares,
-            curvature**2 * taylor_bias(estimate.contrasts, x, estimate.kept),
-            f"the Hessian norm of the mean is at most 2L = {2 * curvature:.6g}, with the columns "
-            f"{columns} and the response in its own; the data cannot confirm this",
-        )
+        x, smoothness = in_units(sample.x, curvature, units)
+        bias = curvature**2 * taylor_bias(estimate.contrasts, x, estimate.kept)
+        entries = estimate.diagonal, estimate.off_diagonal_squares
+        return cls(estimate.norm_b, *entries, bias, f"{smoothness}; the data cannot confirm this")
+
+
+def in_units(x: Array, curvature: float, units: Units) -> tuple[Array, str]:
+    """The columns in the coordinates of the curvature bound, and that bound in words."""
+    arguments.option("units", units, Units)
+    columns = "in their own units" if units == "original" else "scaled to unit variance"
+    if units == "standardized":
+        x = x / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+    bound = f"the Hessian norm of the mean is at most 2L = {2 * curvature:.6g}"
+    return x, f"{bound}, with the columns {columns} and the response in its own"
 
 
 def _local_linear_parts(results: Any) -> tuple[Any, Sample]:
@@ -158,8 +143,10 @@ def taylor_bias(contrasts: sparse.sparray, x: Array, centres: IntArray) -> float
     for column in x.T:
         offsets = column[row] - column[centres[contrast]]
         distances2 += offsets**2
+        # Slopes have no bound, so nothing beyond the rounding of the column itself may be left.
+        size = np.abs(entries.data) * (np.abs(column[row]) + np.median(np.abs(column)))
         left = np.linalg.norm(per_contrast(entries.data * offsets))
-        if left > AFFINE_TOLERANCE * np.linalg.norm(entries.data) * np.abs(offsets).max():
+        if left > ROUNDING * np.linalg.norm(per_contrast(size)):
             raise ValueError(
                 "The fit's contrasts do not cancel every column, so curvature alone cannot bound "
                 "its bias. Drop columns that are nearly collinear and fit again."

@@ -5,45 +5,19 @@ Only the 2^d corners need a wider ball. Sums over the grid are therefore binomia
 which stay accurate on grids far too large to build.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from errorfloor.bounds import arguments
+from errorfloor.bounds.inequalities import gaussian
 from errorfloor.bounds.result import Bound
-from errorfloor.bounds.setting import complete_side
+from errorfloor.bounds.setting import Loss, Setting, complete_side
 from errorfloor.core.arrays import Array
 
-CRITICAL_DIMENSION = 8
 SMALLEST_SIDE = 3
-
-
-def minimax_rate(nobs: int, dim: int) -> Bound:
-    """The rate n^-min(1/2, 4/d), which is minimax for twice differentiable means on grids.
-
-    Parameters
-    ----------
-    nobs, dim : int
-        Rows and columns of the design.
-
-    Returns
-    -------
-    Bound
-        An order of magnitude without its constant. For a number, use `minimax_lower_bound`.
-    """
-    nobs, dim = arguments.count("nobs", nobs), arguments.count("dim", dim)
-    exponent = "1/2" if dim <= CRITICAL_DIMENSION else f"4/{dim}"
-    return Bound(
-        float(nobs) ** -min(1 / 2, 4 / dim),
-        f"Minimax rate n^-({exponent}), without its constant",
-        f"Spokoiny (2002), Theorems 3.2 and 3.4; the critical dimension is {CRITICAL_DIMENSION}",
-        (
-            "independent Gaussian noise of one variance, and a mean with bounded Hessian",
-            f"a regular grid: above {CRITICAL_DIMENSION} dimensions the rate is not minimax "
-            "for a random design",
-        ),
-    )
 
 
 @dataclass(frozen=True)
@@ -52,12 +26,8 @@ class GridBounds:
 
     Attributes
     ----------
-    bias : Bound
-        Delta^2, which bounds the bias over F(2, L).
-    trace_b2 : Bound
-        A bound on tr(B^2), half of the paper's S^2.
-    norm_b : Bound
-        A bound on the spectral norm of B.
+    bias, trace_b2, norm_b : Bound
+        Upper bounds on the bias over F(2, L), on tr(B^2) and on the spectral norm of B.
     """
 
     bias: Bound
@@ -138,16 +108,44 @@ def grid_bounds(nobs: int, dim: int, curvature: float) -> GridBounds:
     nobs, dim = arguments.count("nobs", nobs), arguments.count("dim", dim)
     curvature = arguments.curvature(curvature)
     side = complete_side(nobs, dim, SMALLEST_SIDE)
-    source = (
-        "Spokoiny (2002), Lemma 3.1, with explicit constants",
-        (
-            f"the variable-bandwidth estimator on the {side}^{dim} grid of step 1/{side}",
-            f"a mean in F(2, L): Hessian norm at most 2L = {2 * curvature:.6g} everywhere",
-        ),
-    )
+    grid = f"the variable-bandwidth estimator on the {side}^{dim} grid of step 1/{side}"
+    means = f"a mean in F(2, L): Hessian norm at most 2L = {2 * curvature:.6g} everywhere"
+    source = "Spokoiny (2002), Lemma 3.1, with explicit constants", (grid, means)
     bias = (curvature * (1 / side) ** 2) ** 2 * _bias_constant(side, dim)
     return GridBounds(
         Bound(bias, "Upper bound on the bias, Delta^2", *source),
         Bound(_trace_constant(side, dim) / nobs, "Upper bound on tr(B^2)", *source),
         Bound(_norm_constant(side, dim) / nobs, "Upper bound on ||B||", *source),
     )
+
+
+def guaranteed_risk(nobs: int, setting: Setting) -> Bound:
+    grid = grid_bounds(nobs, setting.dim, setting.curvature)
+    bias, norm_b, variance = grid.bias.value, grid.norm_b.value, setting.variance
+    spread = math.sqrt(2 * grid.trace_b2.value)
+    rmse = math.hypot(bias, 2 * math.sqrt(variance * norm_b * bias), variance * spread)
+    risk, step = math.prod([rmse] * setting.power), "the Gaussian bias and variance"
+    if setting.loss == "deviation":
+        exponential = gaussian(spread, norm_b, bias).radius(setting.probability, variance, "both")
+        markov = rmse / math.sqrt(setting.probability)
+        risk, step = min((exponential, "Theorem 3.1"), (markov, "Markov's inequality"))
+    quantity = f"Upper bound on the worst-case {setting.risk_name} of Spokoiny's estimator"
+    construction = f"{grid.bias.construction}, then {step}"
+    return Bound(risk, quantity, construction, setting.assumptions(nobs))
+
+
+def risk_upper_bound(
+    nobs: int,
+    dim: int,
+    *,
+    curvature: float,
+    variance: float = 1.0,
+    loss: Loss = "absolute",
+    probability: float | None = None,
+) -> Bound:
+    """A bound on the worst-case error over F(2, L) of Spokoiny's estimator on a complete grid.
+
+    `grid_bounds` describes the first three arguments, and `minimax_lower_bound` the others.
+    """
+    setting = Setting.checked(dim, "grid", variance, curvature, loss, "uniform", probability)
+    return guaranteed_risk(arguments.count("nobs", nobs), setting)

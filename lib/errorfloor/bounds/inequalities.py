@@ -15,6 +15,7 @@ from scipy import optimize
 
 from errorfloor.bounds import arguments
 from errorfloor.bounds.form import QuadraticForm
+from errorfloor.bounds.search import first_below
 from errorfloor.core.arrays import Array
 
 Method = Literal["gaussian", "centred", "moments", "cantelli"]
@@ -24,7 +25,8 @@ BERRY_ESSEEN = 0.56  # Shevtsova (2010), for summands that need not share one la
 # Lindeberg's swap: a spline step has |g'''| / 6 = 32 / 6, each of two laws adds a slope cubed of 8.
 LINDEBERG = 256 / 3
 
-GAUSSIAN_NOISE = "independent Gaussian noise of one variance; the design is held fixed"
+FIXED = "the design is held fixed"
+GAUSSIAN_NOISE = f"independent Gaussian noise of one variance; {FIXED}"
 
 
 class Margin(NamedTuple):
@@ -64,23 +66,10 @@ class Inequality:
 
     def margin(self, probability: float) -> Margin:
         """The threshold, less the bias, that one sign passes with at most this probability."""
-        level = first_below(self.probability, probability, scale=1.0)
+        level = first_below(self.probability, probability)
         if math.isinf(level):
             return Margin(0.0, math.inf)
         return Margin(*(a + level * b for a, b in zip(self.offset, self.slope, strict=True)))
-
-
-def first_below(falling: Callable[[float], float], target: float, scale: float) -> float:
-    """Where a non-increasing function on [0, inf) comes down to `target`; inf if it never does."""
-    if falling(0.0) <= target:
-        return 0.0
-
-    def gap(log_point: float) -> float:
-        return falling(scale * math.exp(log_point)) - target
-
-    if gap(100) > 0:
-        return math.inf
-    return scale * math.exp(optimize.brentq(gap, -100, 100, xtol=1e-13, maxiter=500))
 
 
 def chaos_tail(level: float, spread: float, norm_b: float) -> float:
@@ -105,25 +94,12 @@ def gaussian(spread: float, norm_b: float, bias: float) -> Inequality:
     )
 
 
-def centred(spread: float, norm_b: float, bias: float) -> Inequality:
-    name = "Spokoiny (2002), Lemma 4.3: the deviation from the form's own mean"
-    return replace(gaussian(spread, norm_b, bias), name=name, bias=0.0)
-
-
 def cantelli(form: QuadraticForm, kurtosis: float) -> Inequality:
-    diagonal_part = (kurtosis - 1) * np.sum(form.diagonal**2)
-    return Inequality(
-        "Cantelli's inequality",
-        f"independent noise of one variance, with kurtosis at most {kurtosis:g}; "
-        "the design is held fixed",
-        form.bias,
-        Margin(),
-        Margin(
-            2 * math.sqrt(form.norm_b * form.bias),
-            math.sqrt(diagonal_part + 2 * np.sum(form.off_diagonal_squares)),
-        ),
-        lambda level: 1 / (1 + level * level),
-    )
+    squares = (kurtosis - 1) * np.sum(form.diagonal**2) + 2 * np.sum(form.off_diagonal_squares)
+    sd = Margin(2 * math.sqrt(form.norm_b * form.bias), math.sqrt(squares))
+    noise = f"independent noise of one variance and kurtosis at most {kurtosis:g}; {FIXED}"
+    name = "Cantelli's inequality"
+    return Inequality(name, noise, form.bias, Margin(), sd, lambda level: 1 / (1 + level * level))
 
 
 def moments(form: QuadraticForm, kurtosis: float, sixth_moment: float) -> Inequality:
@@ -131,11 +107,8 @@ def moments(form: QuadraticForm, kurtosis: float, sixth_moment: float) -> Inequa
     diagonal_sd = math.sqrt((kurtosis - 1) * np.sum(form.diagonal**2))
     linear_error = form.norm_b / form.spread
     # Noise of constant size leaves the diagonal nothing to vary.
-    diagonal_error = (
-        BERRY_ESSEEN * sixth_moment * float(np.sum((form.diagonal / diagonal_sd) ** 3))
-        if diagonal_sd > 0
-        else 0.0
-    )
+    cubes = float(np.sum((form.diagonal / diagonal_sd) ** 3)) if diagonal_sd > 0 else 0.0
+    diagonal_error = BERRY_ESSEEN * sixth_moment * cubes
     swap_error = invariance_error(form.off_diagonal_squares, form.spread, kurtosis)
 
     def probability(level: float) -> float:
@@ -153,7 +126,7 @@ def moments(form: QuadraticForm, kurtosis: float, sixth_moment: float) -> Inequa
     return Inequality(
         "Spokoiny (2002), Theorem 3.3, with explicit constants",
         f"independent noise of one law, with kurtosis exactly {kurtosis:g} and "
-        f"E|noise^2 / variance - 1|^3 at most {sixth_moment:g}; the design is held fixed",
+        f"E|noise^2 / variance - 1|^3 at most {sixth_moment:g}; {FIXED}",
         form.bias,
         Margin(linear=2 * math.sqrt(form.spread * form.bias)),
         Margin(square=1.0),
@@ -182,7 +155,8 @@ def choose(
     if method == "gaussian":
         return gaussian(form.spread, form.norm_b, form.bias)
     if method == "centred":
-        return centred(form.spread, form.norm_b, form.bias)
+        name = "Spokoiny (2002), Lemma 4.3: the deviation from the form's own mean"
+        return replace(gaussian(form.spread, form.norm_b, form.bias), name=name, bias=0.0)
     kurtosis = arguments.at_least("kurtosis (3 for Gaussian noise)", kurtosis, 1)
     if method == "cantelli":
         return cantelli(form, kurtosis)

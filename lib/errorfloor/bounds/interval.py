@@ -5,10 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from scipy import special
+
 from errorfloor.bounds import arguments
 from errorfloor.bounds.form import QuadraticForm, Units
 from errorfloor.bounds.inequalities import Margin, choose
+from errorfloor.bounds.law import GaussianForm
 from errorfloor.bounds.result import describe
+
+# The shares of an upward miss that may be spent on the product of the mean and the noise.
+LINEAR_SHARES = np.array([1e-12, 1e-4, 0.003, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9])
 
 
 @dataclass(frozen=True)
@@ -17,14 +24,10 @@ class VarianceInterval:
 
     Attributes
     ----------
-    low, high : float
-        `high` is infinite when the sample is too small to give one.
-    alpha : float
-        The interval misses with at most this probability, half of it on each side.
-    estimate : float
-        The fit's estimate.
-    bias : float
-        The most that the curvature can add to the estimate's mean.
+    low, high, alpha : float
+        Each limit misses with probability at most alpha / 2. `high` may be infinite.
+    estimate, bias : float
+        The fit's estimate, and the most that the curvature can add to its mean.
     construction : str
     assumptions : tuple of str
     """
@@ -76,18 +79,16 @@ def variance_interval(
     """A finite-sample interval for a constant noise variance, from a `LocalLinear` fit.
 
     It holds given the observed design, random or not, for every mean within the curvature bound.
-    With uneven noise it says nothing about L*.
 
     Parameters
     ----------
     results, curvature, units
-        As in `QuadraticForm.from_fit`. By default the Hessian norm of the mean is taken to be at
-        most ``2 * curvature`` in the units of the data, even if the fit standardised the columns.
+        As in `QuadraticForm.from_fit`.
     alpha : float
         One minus the confidence level.
     kurtosis : float, optional
-        By default the noise is Gaussian and Theorem 3.1 of Spokoiny (2002) applies. Pass an upper
-        bound on the kurtosis to allow any noise law, by Cantelli's inequality.
+        By default the noise is Gaussian, and the estimate's law is inverted. Pass an upper bound
+        on the kurtosis to allow any noise law, by Cantelli's inequality.
 
     Returns
     -------
@@ -96,16 +97,17 @@ def variance_interval(
     alpha = arguments.fraction("alpha (0.05 for a 95% interval)", alpha, below=0.5)
     form = QuadraticForm.from_fit(results, curvature, units=units)
     inequality = choose(form, "gaussian" if kurtosis is None else "cantelli", kurtosis, None)
-    upwards = inequality.margin(alpha / 2)
-    # Anderson's inequality: under Gaussian noise a mean only makes small estimates less likely.
-    downwards = upwards._replace(linear=0.0) if kurtosis is None else upwards
+    downwards, name, miss = inequality.margin(alpha / 2), inequality.name, alpha / 2
+    upwards = [downwards]
+    if kurtosis is None:
+        law = GaussianForm.of(*results.estimate.spectrum)
+        linear = -2 * math.sqrt(form.norm_b * form.bias) * special.ndtri(miss * LINEAR_SHARES)
+        upwards += map(Margin, linear, law.margin(miss * (1 - LINEAR_SHARES), 1))
+        # Anderson's inequality: under Gaussian noise a mean only makes small estimates rarer.
+        downwards = Margin(0.0, min(downwards.square, *law.margin(np.array([miss]), -1)))
+        name = "the law of a Gaussian quadratic form" if law.error < miss else name
     estimate = float(results.estimate.floor)
-    return VarianceInterval(
-        _lowest_variance(estimate - form.bias, upwards),
-        _highest_variance(estimate, downwards),
-        alpha,
-        estimate,
-        form.bias,
-        inequality.name,
-        (inequality.noise, form.assumption),
-    )
+    low = float(max(_lowest_variance(estimate - form.bias, margin) for margin in upwards))
+    high = float(_highest_variance(estimate, downwards))
+    assumptions = inequality.noise, form.assumption
+    return VarianceInterval(low, high, alpha, estimate, form.bias, name, assumptions)

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from errorfloor.bounds import arguments
-from errorfloor.bounds.minimax import hardest_pair
+from errorfloor.bounds.minimax import as_bound, hardest_pair
 from errorfloor.bounds.priors import constructions, hermite_heights
-from errorfloor.bounds.result import Bound
+from errorfloor.bounds.result import LowerBound
 from errorfloor.bounds.setting import FunctionClass, Loss, Setting, complete_side
 from errorfloor.core.arrays import Array
 
 Heights = Literal["bounded", "gaussian"]
-
 MOST_COORDINATES = 10**9
 
 
@@ -31,13 +30,7 @@ def bump_profile(t: Array) -> Array:
 
 @dataclass(frozen=True)
 class BumpFunction:
-    """One radial bump in each cube of a grid. Call it on points of shape (..., d).
-
-    Attributes
-    ----------
-    heights : ndarray, shape (m,) * d
-        The values at the cubes' centres.
-    """
+    """A radial bump in each cube of a grid, with `heights` of shape (m,) * d. Call it on rows."""
 
     heights: Array
 
@@ -70,35 +63,21 @@ class LeastFavourablePair:
     ----------
     x : ndarray, shape (n, d)
         The grid. It is read-only, because all draws share it.
-    variance : float
-        The noise variance under the prior whose mean is zero.
-    gap : float
-        The variance that the other prior moves from the noise into its bumps.
+    variance, gap : float
+        The noise variance under a zero mean, and how much of it the other prior moves into bumps.
     levels : int or None
         How many values a bump's height can take; None for Gaussian heights.
-    bound : Bound
+    bound : LowerBound
     """
 
     x: Array
     variance: float
     gap: float
     levels: int | None
-    bound: Bound
+    bound: LowerBound
 
     def draw(self, *, bumps: bool, rng: np.random.Generator | int | None = None) -> Draw:
-        """Draw a mean function from one of the priors, and then a response.
-
-        Parameters
-        ----------
-        bumps : bool
-            Whether to use the prior with bumps and less noise, or the one with a zero mean.
-        rng : Generator or int, optional
-            The source of randomness, or its seed.
-
-        Returns
-        -------
-        Draw
-        """
+        """A data set from the prior with `bumps` and less noise, or from that with a zero mean."""
         rng = np.random.default_rng(rng)
         nobs, dim = self.x.shape
         if self.levels is None:
@@ -145,11 +124,6 @@ def least_favourable_pair(
     Returns
     -------
     LeastFavourablePair
-
-    Examples
-    --------
-    >>> pair = least_favourable_pair(3**4, 4, curvature=30)
-    >>> x, y, mean, variance = pair.draw(bumps=True, rng=0)
     """
     arguments.option("heights", heights, Heights)
     nobs, curvature = arguments.count("nobs", nobs), arguments.positive("curvature", curvature)
@@ -165,15 +139,10 @@ def least_favourable_pair(
             f"The {side}^{dim} grid is too large to hold in memory. "
             "Use a smaller one, or minimax_lower_bound for the bound alone."
         )
-    candidates = [
-        each
-        for each in constructions(nobs, setting)
-        if each.levels != 0 and (each.levels is None) == (heights == "gaussian")
-    ]
-    pair = hardest_pair(candidates, setting)
+    bumps = constructions(nobs, setting)[1:]
+    candidates = [each for each in bumps if (each.levels is None) == (heights == "gaussian")]
+    risk, share, family = hardest_pair(candidates, setting)
     x = grid_design(side, setting.dim)
     x.flags.writeable = False
-    gap = pair.share * setting.variance
-    return LeastFavourablePair(
-        x, setting.variance, gap, pair.construction.levels, pair.bound(nobs, setting)
-    )
+    bound = as_bound(risk, family.name, nobs, setting)
+    return LeastFavourablePair(x, setting.variance, share * setting.variance, family.levels, bound)

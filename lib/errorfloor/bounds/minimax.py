@@ -1,57 +1,59 @@
 """Errors that no estimator of the noise variance can avoid, at a finite sample size."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from errorfloor.bounds import arguments
-from errorfloor.bounds.priors import Construction, constructions
-from errorfloor.bounds.result import Bound
+from errorfloor.bounds.form import Units, in_units
+from errorfloor.bounds.inequalities import GAUSSIAN_NOISE
+from errorfloor.bounds.parametric import continuous_prior_risk, oracle_risk
+from errorfloor.bounds.priors import Construction, constructions, design_constructions
+from errorfloor.bounds.result import Bound, LowerBound
+from errorfloor.bounds.search import SMALLEST_SHARE, best_share
 from errorfloor.bounds.setting import Design, FunctionClass, Loss, Setting
 from errorfloor.core.arrays import Array
 
-SMALLEST_SHARE = 1e-150
-
-
-class HardestPair(NamedTuple):
-    risk: float
-    share: float
-    construction: Construction
-
-    def bound(self, nobs: int, setting: Setting) -> Bound:
-        return Bound(
-            self.risk,
-            f"Lower bound on any estimator's worst-case {setting.risk_name}",
-            self.construction.name,
-            setting.assumptions(nobs),
-        )
+CRITICAL_DIMENSION = 8
+CONTINUOUS_PRIOR = "a continuous prior on the variance, with a zero mean (parametric)"
 
 
 def forced_risk(share: Array, overlap: Array, setting: Setting) -> Array:
     """Le Cam's bound for hypotheses whose variances are 1 and 1 - share."""
-    if setting.loss == "absolute":
-        return overlap * share / 2
-    if setting.loss == "squared":
-        return overlap * share**2 / 4
-    return np.where(overlap / 2 >= setting.probability, share / 2, 0)
+    if setting.loss == "deviation":
+        return np.where(overlap / 2 >= setting.probability, share / 2, 0)
+    return overlap * (share / 2) ** setting.power
 
 
-def _hardest_of(construction: Construction, setting: Setting) -> HardestPair:
-    """Zoom in on the best share. Every share gives a true bound, so the search cannot mislead."""
-    low, high = SMALLEST_SHARE, construction.largest_share
-    if high <= low:
-        return HardestPair(0.0, 0.0, construction)
-    for _ in range(13):  # each pass narrows the range 16-fold, down to rounding
-        shares = np.geomspace(low, high, 33)
-        risks = forced_risk(shares, construction.overlap(shares), setting)
-        best = int(risks.argmax())
-        low, high = shares[max(best - 1, 0)], shares[min(best + 1, 32)]
-    unit = setting.variance * (setting.variance if setting.loss == "squared" else 1)
-    return HardestPair(unit * float(risks[best]), float(shares[best]), construction)
+def hardest_pair(pairs: list[Construction], setting: Setting) -> tuple[float, float, Construction]:
+    """The largest risk that a pair forces at unit variance, its share, and its family."""
+
+    def risk(family: Construction, share: Array) -> Array:
+        return forced_risk(share, family.overlap(share), setting)
+
+    best = 0.0, 0.0, pairs[0]
+    for family in pairs:
+        most = family.largest_share
+        if most > SMALLEST_SHARE and (most / 2) ** setting.power > best[0]:
+            found = *best_share(partial(risk, family), most), family
+            best = max(best, found, key=lambda each: each[0])
+    return best
 
 
-def hardest_pair(candidates: list[Construction], setting: Setting) -> HardestPair:
-    return max((_hardest_of(each, setting) for each in candidates), key=lambda pair: pair.risk)
+def as_bound(risk: float, construction: str, nobs: int, setting: Setting) -> LowerBound:
+    """A risk at unit variance, in the units of the setting and with the oracle's beside it."""
+    quantity = f"Lower bound on any estimator's worst-case {setting.risk_name}"
+    value, oracle = setting.unit * risk, setting.unit * oracle_risk(nobs, setting)
+    return LowerBound(value, quantity, construction, setting.assumptions(nobs), oracle)
+
+
+def largest_bound(pairs: list[Construction], nobs: int, setting: Setting) -> LowerBound:
+    risk, _, family = hardest_pair(pairs, setting)
+    continuous = continuous_prior_risk(nobs, setting), CONTINUOUS_PRIOR
+    return as_bound(*max((risk, family.name), continuous), nobs, setting)
 
 
 def minimax_lower_bound(
@@ -64,7 +66,7 @@ def minimax_lower_bound(
     *,
     function_class: FunctionClass = "uniform",
     probability: float | None = None,
-) -> Bound:
+) -> LowerBound:
     """The worst-case error that every estimator of the noise variance has at least.
 
     Parameters
@@ -72,9 +74,8 @@ def minimax_lower_bound(
     nobs, dim : int
         Rows and columns of the design.
     design : {"random", "grid"}
-        A random design gets the parametric Gaussian bound only, which does not depend on `dim`
-        or `curvature`. "grid" means `nobs` points of the smallest regular grid in the unit cube
-        that holds them, and adds the bounds from random bumps.
+        A random design gets the parametric bound, the same for every `dim` and `curvature`.
+        "grid" is `nobs` points of the smallest regular grid in the unit cube that holds them.
     variance : float
         The worst case runs over Gaussian noise with a variance up to this.
     curvature : float, optional
@@ -89,14 +90,54 @@ def minimax_lower_bound(
 
     Returns
     -------
-    Bound
+    LowerBound
         The largest of the bounds that apply, and the construction that gave it.
-
-    Examples
-    --------
-    >>> round(minimax_lower_bound(1000, 5).value, 5)
-    0.01471
     """
     nobs = arguments.count("nobs", nobs)
     setting = Setting.checked(dim, design, variance, curvature, loss, function_class, probability)
-    return hardest_pair(constructions(nobs, setting), setting).bound(nobs, setting)
+    return largest_bound(constructions(nobs, setting), nobs, setting)
+
+
+def design_lower_bound(
+    X: ArrayLike,
+    curvature: float,
+    *,
+    variance: float = 1.0,
+    loss: Loss = "absolute",
+    probability: float | None = None,
+    units: Units = "original",
+) -> LowerBound:
+    """`minimax_lower_bound` for these very rows: the further apart, the more a mean can hide.
+
+    Parameters
+    ----------
+    X : array_like, shape (n, d) or (n,)
+    curvature, units
+        As in `QuadraticForm.from_fit`.
+    variance, loss, probability
+        As in `minimax_lower_bound`.
+
+    Returns
+    -------
+    LowerBound
+    """
+    curvature = arguments.curvature(curvature)
+    setting = Setting.checked(0, "random", variance, curvature, loss, "uniform", probability)
+    x, smoothness = in_units(arguments.rows("X", X), curvature, units)
+    sites, copies = np.unique(x, axis=0, return_counts=True)
+    nearest = KDTree(sites).query(sites, k=[2])[0][:, 0]
+    nearest = np.repeat(np.where(copies > 1, 0, nearest), copies)
+    pairs = constructions(len(x), setting) + design_constructions(nearest, setting)
+    bound = largest_bound(pairs, len(x), setting)
+    design = f"fixed design: these {len(x):,} rows, on which the worst mean may depend"
+    return replace(bound, assumptions=(bound.assumptions[0], design, smoothness))
+
+
+def minimax_rate(nobs: int, dim: int) -> Bound:
+    """The order n^-min(1/2, 4/d) of the minimax error on grids, without its constant."""
+    nobs, dim = arguments.count("nobs", nobs), arguments.count("dim", dim)
+    exponent = "1/2" if dim <= CRITICAL_DIMENSION else f"4/{dim}"
+    quantity = f"Minimax rate n^-({exponent}), without its constant"
+    source = f"Spokoiny (2002), Theorems 3.2 and 3.4, with critical dimension {CRITICAL_DIMENSION}"
+    design = "a regular grid and a bounded Hessian; a random design may allow a faster rate"
+    return Bound(float(nobs) ** -min(1 / 2, 4 / dim), quantity, source, (GAUSSIAN_NOISE, design))

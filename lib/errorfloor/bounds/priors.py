@@ -13,14 +13,15 @@ from functools import cache, partial
 import numpy as np
 from scipy import integrate, special
 
+from errorfloor.bounds.parametric import two_point_overlap
+from errorfloor.bounds.search import LARGEST_SHARE
 from errorfloor.bounds.setting import Setting, grid_side
-from errorfloor.core.arrays import Array
+from errorfloor.core.arrays import Array, IntArray
 
 # Hessian norm of a bump of height 1 on a grid of step 1.
 BUMP_HESSIAN = 16
-LARGEST_SHARE = 1 - 1e-12
-# From here on the normal limit is good to 1e-6, and scipy's far chi-square tails are not.
-NORMAL_LIMIT_FROM = 10**6
+# The same for a surface that may run from -1 to 1 between rows without a flat stretch at 0.
+EXTENSION_HESSIAN = 8
 SERIES_TERMS = 512
 # The series coefficients of k heights start at about 2^-k, and drown in rounding beyond this.
 MOST_HEIGHTS = 30
@@ -28,25 +29,12 @@ MOST_HEIGHTS = 30
 
 @dataclass(frozen=True)
 class Construction:
-    """A family of pairs, one for each share r up to `largest_share`.
-
-    `levels` is the number of values that a bump's height can take: 0 without bumps, None for
-    Gaussian heights.
-    """
+    """A pair for each share r up to `largest_share`. A height takes `levels` values; None: any."""
 
     name: str
     overlap: Callable[[Array], Array]
     largest_share: float
     levels: int | None
-
-
-def two_point_overlap(share: Array, nobs: int) -> Array:
-    """The exact overlap of N(0, 1)^n and N(0, 1 - r)^n, whose densities cross once."""
-    n, log_ratio = float(nobs), -np.log1p(-share)
-    if nobs > NORMAL_LIMIT_FROM:
-        return 2 * special.ndtr(-math.sqrt(n / 8) * log_ratio)
-    crossing = n * log_ratio / share
-    return special.chdtr(n, (1 - share) * crossing) + special.chdtrc(n, crossing)
 
 
 @cache
@@ -79,10 +67,24 @@ def hermite_divergence(share: Array, levels: int) -> Array:
     return np.exp(np.multiply.outer(np.log(share), orders)) @ coefficients + left_out
 
 
+def chi_square_overlap(log_moment: Array) -> Array:
+    """One minus the bound on the total variation that log(1 + chi-square divergence) gives."""
+    return 1 - np.sqrt(np.expm1(np.clip(log_moment, 0, math.log(5)))).clip(max=2) / 2
+
+
 def bounded_bump_overlap(share: Array, nobs: int, levels: int) -> Array:
-    """One minus the chi-square bound on the total variation between the two laws."""
-    log_moment = float(nobs) * np.log1p(hermite_divergence(share, levels))
-    return 1 - np.sqrt(np.expm1(np.minimum(log_moment, math.log(5)))).clip(max=2) / 2
+    return chi_square_overlap(float(nobs) * np.log1p(hermite_divergence(share, levels)))
+
+
+def design_overlap(share: Array, tallest: Array, counts: IntArray, levels: int) -> Array:
+    """The overlap if each of `counts` rows hides as much as a height of `tallest` allows."""
+    heights, probabilities = hermite_heights(levels)
+    r = share[:, None]
+    hidden = np.minimum(r, (tallest / heights.max()) ** 2)
+    a, b = heights[:, None, None, None], heights[:, None, None]
+    exponent = hidden * (2 * a * b - r * (a * a + b * b)) / (2 * (1 - r * r))
+    excess = np.einsum("a,b,ab...", probabilities, probabilities, np.expm1(exponent.clip(max=700)))
+    return chi_square_overlap((np.log1p(excess) - np.log1p(-r * r) / 2) @ counts)
 
 
 @cache
@@ -111,14 +113,10 @@ def gaussian_bump_overlap(share: Array, nobs: int, dim: int, tallest: float) -> 
 
 def constructions(nobs: int, setting: Setting) -> list[Construction]:
     """Every construction that is valid in the setting."""
-    two_point = Construction(
-        "two Gaussian variances with a zero mean (parametric; exact total variation)",
-        partial(two_point_overlap, nobs=nobs),
-        LARGEST_SHARE,
-        levels=0,
-    )
+    name = "two Gaussian variances with a zero mean (parametric; exact total variation)"
+    pairs = [Construction(name, partial(two_point_overlap, nobs=nobs), LARGEST_SHARE, levels=0)]
     if setting.design == "random":
-        return [two_point]
+        return pairs
 
     # The height, in noise standard deviations, of a bump whose Hessian is at the class's limit.
     step = 1 / grid_side(nobs, setting.dim)
@@ -128,23 +126,30 @@ def constructions(nobs: int, setting: Setting) -> list[Construction]:
         return min(min(tallest / height, 1) ** 2, LARGEST_SHARE)
 
     # The rate n^(-4/d) needs more than d / 8 levels.
-    most_levels = min(max(8, setting.dim // 8 + 2), MOST_HEIGHTS)
-    bumps = [
-        Construction(
-            f"random bumps with {levels} Gauss-Hermite heights (chi-square bound)",
-            partial(bounded_bump_overlap, nobs=nobs, levels=levels),
-            share_at(hermite_heights(levels)[0].max()),
-            levels,
-        )
-        for levels in range(2, most_levels + 1)
-    ]
+    for levels in range(2, min(max(8, setting.dim // 8 + 2), MOST_HEIGHTS) + 1):
+        name = f"random bumps with {levels} Gauss-Hermite heights (chi-square bound)"
+        overlap = partial(bounded_bump_overlap, nobs=nobs, levels=levels)
+        highest = hermite_heights(levels)[0].max()
+        pairs.append(Construction(name, overlap, share_at(highest), levels))
     if setting.function_class == "average":
-        bumps.append(
-            Construction(
-                "random bumps with Gaussian heights (Spokoiny 2002, Theorem 3.4)",
-                partial(gaussian_bump_overlap, nobs=nobs, dim=setting.dim, tallest=tallest),
-                share_at(math.sqrt(mean_largest_square(bumps_in_reach(nobs, setting.dim)))),
-                levels=None,
-            )
-        )
-    return [two_point, *bumps]
+        name = "random bumps with Gaussian heights (Spokoiny 2002, Theorem 3.4)"
+        overlap = partial(gaussian_bump_overlap, nobs=nobs, dim=setting.dim, tallest=tallest)
+        highest = math.sqrt(mean_largest_square(bumps_in_reach(nobs, setting.dim)))
+        pairs.append(Construction(name, overlap, share_at(highest), levels=None))
+    return pairs
+
+
+def design_constructions(nearest: Array, setting: Setting) -> list[Construction]:
+    """The constructions for rows at the distances `nearest` from their nearest neighbours."""
+    with np.errstate(over="ignore"):
+        tallest = setting.hessian * nearest**2 / (EXTENSION_HESSIAN * math.sqrt(setting.variance))
+    # Lower heights are valid too, so rows within 1% of each other share the least of theirs.
+    tallest = np.sort(np.where(tallest > 1e-5, tallest.clip(max=4), 0))
+    bins = np.floor(100 * np.log(tallest.clip(1e-6)))
+    _, first, counts = np.unique(bins, return_index=True, return_counts=True)
+    name = "a random surface with {} Gauss-Hermite heights at the rows (chi-square bound)"
+    overlap = partial(design_overlap, tallest=tallest[first], counts=counts)
+    return [
+        Construction(name.format(k), partial(overlap, levels=k), LARGEST_SHARE, k)
+        for k in range(2, 6)
+    ]

@@ -13,23 +13,20 @@ def format_number(value: float) -> str:
 
 def describe(headline: str, construction: str, assumptions: tuple[str, ...]) -> str:
     lines = [headline, f"Construction: {construction}", "Assumptions:"]
-    return "\n".join([*lines, *(f"  - {assumption}" for assumption in assumptions)])
+    return "\n  - ".join(["\n".join(lines), *assumptions])
 
 
 @dataclass(frozen=True)
 class Bound:
-    """A calculator's answer. Print it to see all four attributes.
+    """A calculator's answer. Print it to see all its attributes.
 
     Attributes
     ----------
     value : float
         An int for a sample size.
-    quantity : str
-        What the value is.
-    construction : str
-        The argument that gave it.
+    quantity, construction : str
+        What the value is, and the argument that gave it.
     assumptions : tuple of str
-        What must hold for it to be true.
     """
 
     value: float
@@ -46,3 +43,25 @@ class Bound:
 
     def __str__(self) -> str:
         return describe(self.headline, self.construction, self.assumptions)
+
+
+@dataclass(frozen=True)
+class LowerBound(Bound):
+    """A bound for every estimator. `oracle` is the same figure for the mean squared noise."""
+
+    oracle: float
+
+    @property
+    def headline(self) -> str:
+        return f"{super().headline}\nAn oracle that knows the mean: {format_number(self.oracle)}"
+
+
+@dataclass(frozen=True)
+class SampleSize(LowerBound):
+    """A necessary size. On grids, for F(2, L), `sufficient` holds `sufficient_sample_size`."""
+
+    sufficient: Bound | None
+
+    def __str__(self) -> str:
+        unknown = "This size is necessary, not sufficient: no guarantee is known here."
+        return f"{super().__str__()}\n{self.sufficient.headline if self.sufficient else unknown}"

@@ -2,54 +2,46 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 
 from errorfloor.bounds import arguments
-from errorfloor.bounds.grid import SMALLEST_SIDE
-from errorfloor.bounds.guarantee import guaranteed_risk
-from errorfloor.bounds.minimax import HardestPair, hardest_pair
+from errorfloor.bounds.grid import SMALLEST_SIDE, guaranteed_risk
+from errorfloor.bounds.minimax import largest_bound
+from errorfloor.bounds.parametric import oracle_risk
 from errorfloor.bounds.priors import constructions
-from errorfloor.bounds.result import Bound
-from errorfloor.bounds.setting import Design, FunctionClass, Loss, Setting, least_integer
+from errorfloor.bounds.result import Bound, SampleSize
+from errorfloor.bounds.search import least_integer
+from errorfloor.bounds.setting import Design, FunctionClass, Loss, Setting
 
 
 class TooManyRowsError(ValueError):
     """The answer lies beyond the sizes that the calculators handle."""
 
 
-@dataclass(frozen=True)
-class SampleSize(Bound):
-    """A necessary sample size, with a sufficient one beside it where the theory has one.
-
-    Attributes
-    ----------
-    sufficient : Bound or None
-        What `sufficient_sample_size` gives. It exists for grids and the class F(2, L).
-    """
-
-    sufficient: Bound | None
-
-    def __str__(self) -> str:
-        beside = (
-            self.sufficient.headline
-            if self.sufficient
-            else "This size is necessary, not sufficient: no guarantee is known here."
-        )
-        return f"{super().__str__()}\n{beside}"
-
-
-def _first_size(risk: Callable[[int], float], target: float, power: int, start: int) -> int:
-    """The least side from `start` on such that side ** power rows bring `risk` to the target."""
-
-    def too_large(side: int) -> bool:
-        return side**power > arguments.LARGEST_COUNT
-
-    side = least_integer(lambda side: too_large(side) or risk(side**power) <= target, start)
-    if too_large(side):
-        raise TooManyRowsError(
-            f"A target of {target:g} takes more than 1e250 rows. Relax the target."
-        )
+def _first_side(meets: Callable[[int], bool], dim: int = 1, start: int = 1) -> int:
+    """The least side from `start` on such that side ** dim rows meet the target."""
+    most = arguments.LARGEST_COUNT
+    side = least_integer(lambda side: side**dim > most or meets(side**dim), start)
+    if side**dim > most:
+        raise TooManyRowsError("This target takes more than 1e250 rows. Relax the target.")
     return side
+
+
+def _necessary(target: float, setting: Setting) -> int:
+    def meets(nobs: int, falling: bool = False) -> bool:
+        # The bound from Gaussian heights rises as rows fill a grid. All others fall.
+        pairs = [c for c in constructions(nobs, setting) if not falling or c.levels is not None]
+        return largest_bound(pairs, nobs, setting).value <= target
+
+    if setting.design == "random":
+        return _first_side(meets)
+    # The bound drops where one more row needs a finer grid. Find that drop, then look before it.
+    side = _first_side(lambda nobs: meets(nobs + 1), setting.dim)
+    first, last = (side - 1) ** setting.dim + 1, side**setting.dim
+    if not meets(last, falling=True):
+        return last + 1
+    nobs = least_integer(lambda nobs: nobs >= last or meets(nobs, falling=True), first)
+    return nobs if meets(nobs) else last + 1
 
 
 def necessary_sample_size(
@@ -63,61 +55,33 @@ def necessary_sample_size(
     function_class: FunctionClass = "uniform",
     probability: float | None = None,
 ) -> SampleSize:
-    """The sample size below which no estimator reaches a target worst-case error.
+    """The number of rows below which no estimator reaches a worst-case error of `target`.
 
-    This inverts `minimax_lower_bound`. The size is necessary, not sufficient.
-
-    Parameters
-    ----------
-    target : float
-        The error to reach, in the units of `loss`.
-    dim, design, variance, curvature, loss, function_class, probability
-        As in `minimax_lower_bound`. On a grid, only complete grids are considered.
-
-    Returns
-    -------
-    SampleSize
-        Its value is the number of rows, an int.
-
-    Examples
-    --------
-    >>> necessary_sample_size(0.01, 5).value
-    2211
+    This inverts `minimax_lower_bound`, which describes the other arguments.
     """
     target = arguments.positive("target", target)
     setting = Setting.checked(dim, design, variance, curvature, loss, function_class, probability)
-
-    def hardest(nobs: int) -> HardestPair:
-        # Bisection needs bounds that fall as n grows, which that of Gaussian heights need not.
-        monotone = [each for each in constructions(nobs, setting) if each.levels is not None]
-        return hardest_pair(monotone, setting)
-
-    power = setting.dim if design == "grid" else 1
-    side = _first_size(lambda nobs: hardest(nobs).risk, target, power, start=1)
-    sufficient = None
+    nobs, sufficient = _necessary(target, setting), None
     if design == "grid" and function_class == "uniform":
         with suppress(TooManyRowsError):
             sufficient = _sufficient(target, setting)
+    fewer = max(nobs - 1, 1)
     return SampleSize(
-        side**power,
+        nobs,
         f"Rows that any estimator needs for a worst-case {setting.risk_name} of {target:g}",
-        hardest(max(side - 1, 1) ** power).construction.name,
-        setting.assumptions(side**power),
+        largest_bound(constructions(fewer, setting), fewer, setting).construction,
+        setting.assumptions(nobs),
+        least_integer(lambda nobs: setting.unit * oracle_risk(nobs, setting) <= target),
         sufficient,
     )
 
 
 def _sufficient(target: float, setting: Setting) -> Bound:
-    side = _first_size(
-        lambda nobs: guaranteed_risk(nobs, setting).value, target, setting.dim, SMALLEST_SIDE
-    )
-    guarantee = guaranteed_risk(side**setting.dim, setting)
-    return Bound(
-        side**setting.dim,
-        f"Rows that guarantee Spokoiny's estimator a worst-case {setting.risk_name} of {target:g}",
-        guarantee.construction,
-        guarantee.assumptions,
-    )
+    dim = setting.dim
+    side = _first_side(lambda n: guaranteed_risk(n, setting).value <= target, dim, SMALLEST_SIDE)
+    goal = f"Spokoiny's estimator a worst-case {setting.risk_name} of {target:g}"
+    guarantee = guaranteed_risk(side**dim, setting)
+    return replace(guarantee, value=side**dim, quantity=f"Rows that guarantee {goal}")
 
 
 def sufficient_sample_size(
@@ -129,23 +93,9 @@ def sufficient_sample_size(
     loss: Loss = "absolute",
     probability: float | None = None,
 ) -> Bound:
-    """The size of a grid on which Spokoiny's estimator is sure to reach a target error.
+    """The rows of the first complete grid on which Spokoiny's estimator is sure to reach `target`.
 
-    This inverts `risk_upper_bound`. For a random design the theory gives no constants; use
-    `QuadraticForm.from_fit` on the design that was observed.
-
-    Parameters
-    ----------
-    target : float
-        The error to reach, in the units of `loss`.
-    dim, curvature, variance, loss, probability
-        As in `risk_upper_bound`.
-
-    Returns
-    -------
-    Bound
-        Its value is the number of rows, an int.
+    This inverts `risk_upper_bound`, which describes the other arguments.
     """
-    target = arguments.positive("target", target)
     setting = Setting.checked(dim, "grid", variance, curvature, loss, "uniform", probability)
-    return _sufficient(target, setting)
+    return _sufficient(arguments.positive("target", target), setting)

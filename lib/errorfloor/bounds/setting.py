@@ -1,29 +1,16 @@
 """The estimation problem that a minimax bound is about."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from errorfloor.bounds import arguments
 from errorfloor.bounds.result import format_number
+from errorfloor.bounds.search import least_integer
 
 Design = Literal["random", "grid"]
 Loss = Literal["absolute", "squared", "deviation"]
 FunctionClass = Literal["uniform", "average"]
-
-DEFAULT_PROBABILITY = 0.05
-
-
-def least_integer(holds: Callable[[int], bool], start: int = 1) -> int:
-    """The first integer from `start` on at which a monotone condition holds."""
-    fails, passes = start - 1, start
-    while not holds(passes):
-        fails, passes = passes, 2 * passes
-    while passes - fails > 1:  # `bisect` stops at 2^63
-        middle = (fails + passes) // 2
-        fails, passes = (fails, middle) if holds(middle) else (middle, passes)
-    return passes
 
 
 def grid_side(nobs: int, dim: int) -> int:
@@ -79,18 +66,13 @@ class Setting:
             raise ValueError(
                 f"probability has no meaning for loss={loss!r}. Pass loss='deviation' with it."
             )
-        probability = DEFAULT_PROBABILITY if probability is None else probability
-        return cls(
-            # A fit without columns still has a parametric bound.
-            arguments.count("dim", dim, least=1 if design == "grid" else 0),
-            design,
-            arguments.positive("variance", variance),
-            arguments.curvature(0 if curvature is None else curvature),
-            loss,
-            function_class,
-            # Two hypotheses cannot force an error more often than a coin toss does.
-            arguments.fraction("probability", probability, below=0.5),
-        )
+        # A fit without columns still has a parametric bound.
+        dim = arguments.count("dim", dim, least=1 if design == "grid" else 0)
+        variance = arguments.positive("variance", variance)
+        curvature = arguments.curvature(0 if curvature is None else curvature)
+        # Two hypotheses cannot force an error more often than a coin toss does.
+        level = arguments.fraction("probability", 0.05 if probability is None else probability, 0.5)
+        return cls(dim, design, variance, curvature, loss, function_class, level)
 
     @property
     def hessian(self) -> float:
@@ -98,34 +80,32 @@ class Setting:
         return 2 * self.curvature if self.function_class == "uniform" else self.curvature
 
     @property
+    def power(self) -> int:
+        """The power of the variance in which the risk is measured."""
+        return 2 if self.loss == "squared" else 1
+
+    @property
+    def unit(self) -> float:
+        return math.prod([self.variance] * self.power)  # unlike **, it overflows to inf
+
+    @property
     def risk_name(self) -> str:
-        return {
-            "absolute": "mean absolute error",
-            "squared": "mean squared error",
-            "deviation": f"error reached with probability {self.probability:g}",
-        }[self.loss]
+        if self.loss == "deviation":
+            return f"error reached with probability {self.probability:g}"
+        return f"mean {self.loss} error"
 
     def assumptions(self, nobs: int) -> tuple[str, ...]:
-        noise = (
-            "independent Gaussian noise of one variance, "
-            f"worst case over variances up to {self.variance:.6g}"
-        )
+        noise = "independent Gaussian noise of one variance, worst case over variances up to "
+        noise += f"{self.variance:.6g}"
         if self.design == "random":
-            return (
-                noise,
-                "random design: this is the parametric Gaussian bound, which holds even for a "
-                "known mean and does not depend on the dimension d or the curvature",
-            )
+            parametric = "random design: this is the parametric Gaussian bound, which holds even "
+            return noise, parametric + "for a known mean and does not depend on the dimension d"
         side = grid_side(nobs, self.dim)
         points = "all" if side**self.dim == nobs else f"any {format_number(nobs)}"
-        means = {
-            "uniform": f"F(2, L): Hessian norm at most 2L = {self.hessian:.6g} everywhere",
-            "average": f"F_n(2, L): local Hessian norm at most L = {self.hessian:.6g} in "
-            "root mean square over the design",
-        }[self.function_class]
-        return (
-            noise,
-            f"fixed design: {points} points of the {side}^{self.dim} grid of step 1/{side}; "
-            "not valid for a random design",
-            f"worst case over means in {means}",
-        )
+        grid = f"{points} points of the {side}^{self.dim} grid of step 1/{side}"
+        means = f"F(2, L): Hessian norm at most 2L = {self.hessian:.6g} everywhere"
+        if self.function_class == "average":
+            means = f"F_n(2, L): local Hessian norm at most L = {self.hessian:.6g} in "
+            means += "root mean square over the design"
+        design = f"fixed design: {grid}; not valid for a random design"
+        return noise, design, f"worst case over means in {means}"

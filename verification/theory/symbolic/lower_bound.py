@@ -5,7 +5,8 @@ import sympy as sp
 from scipy import special, stats
 
 from errorfloor.bounds.least_favourable import bump_profile
-from errorfloor.bounds.priors import BUMP_HESSIAN, hermite_divergence, two_point_overlap
+from errorfloor.bounds.parametric import two_point_overlap
+from errorfloor.bounds.priors import BUMP_HESSIAN, hermite_divergence
 from verification.theory.check import Kind, check, printed, wrong
 
 t = sp.Symbol("t", positive=True)

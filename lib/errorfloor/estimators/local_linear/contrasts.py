@@ -93,11 +93,18 @@ class Contrasts:
         """tr B^2."""
         return float(np.sum(self.diagonal**2 + self.off_diagonal_squares))
 
+    @property
+    def spectrum(self) -> tuple[sparse.csr_array, Array, Array]:
+        """B as it acts on the site means, and its other eigenvalues with their multiplicities."""
+        root = sparse.diags_array(np.sqrt(self._counts))
+        values, which = np.unique(self._within, return_inverse=True)
+        on_means = sparse.csr_array(root @ self._between @ root)
+        return on_means, values, membership(which, len(values)) @ (self._counts - 1)
+
     @cached_property
     def norm_b(self) -> float:
         """The largest eigenvalue of B."""
-        root = sparse.diags_array(np.sqrt(self._counts))
-        on_means = root @ self._between @ root
+        on_means = self.spectrum[0]
         within = float(self._within.max())
         if len(self.own) <= 200:
             return max(within, float(np.linalg.eigvalsh(on_means.toarray())[-1]))

@@ -69,6 +69,11 @@ class LocalLinearEstimate:
         return self._algebra.norm_b
 
     @property
+    def spectrum(self) -> tuple[sparse.csr_array, Array, Array]:
+        """B as it acts on the means of equal rows, and its other eigenvalues with their counts."""
+        return self._algebra.spectrum
+
+    @property
     def diagonal(self) -> Array:
         """The diagonal of B."""
         return self._algebra.diagonal

@@ -9,6 +9,7 @@ from verification.studies.runner import SAVED, Runner
 STUDIES = ("floor", "subsets", "misfit", "real", "peers")
 OTHERS = {
     "standard-errors": "verification.studies.standard_errors",
+    "faults": "verification.faults.study",
     "theory": "verification.theory.report",
     "examples": "verification.examples",
     "speed": "verification.benchmarks",

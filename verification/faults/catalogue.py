@@ -1,0 +1,332 @@
+"""The faults: each is one change to the library that leaves it running, but wrong."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+LIBRARY = Path(__file__).parents[2] / "lib" / "errorfloor"
+CALIBRATION = "tests/inference/test_calibration.py::test_"
+
+
+class Fault(NamedTuple):
+    """In `module`, the text `sound` becomes `faulty`. The `tests` are tried first."""
+
+    name: str
+    module: str
+    sound: str
+    faulty: str
+    tests: str
+
+    def planted(self) -> str:
+        """The source of the module with the fault in it."""
+        source = (LIBRARY / self.module).read_text(encoding="utf-8")
+        if source.count(self.sound) != 1:
+            raise ValueError(f"{self.name}: {self.module} must hold {self.sound!r} exactly once.")
+        return source.replace(self.sound, self.faulty)
+
+
+FAULTS = [
+    # Tests of features and models
+    Fault(
+        "Clusters are ignored in the subset test's scores",
+        "inference/subset.py",
+        "dependence, unit = buckets(analysis.sample.dependence), reduced.floor**0.5 or 1.0\n\n",
+        "dependence, unit = type(sample.dependence)(), reduced.floor**0.5 or 1.0\n\n",
+        CALIBRATION + "the_subset_test_holds_its_level",
+    ),
+    Fault(
+        "Clusters are ignored in the lack-of-fit scores",
+        "inference/misfit.py",
+        "predictions[rows], len(rows)\n",
+        "predictions[rows], len(rows)\n    sample = Sample(sample.y, sample.x, sample.is_factor)\n",
+        CALIBRATION + "lack_of_fit_holds_its_level_for_a_fitted_model",
+    ),
+    Fault(
+        "The published subset tests never reject",
+        "inference/subset.py",
+        "max(float(chi2_z(z, df)), -8.0)",
+        "-8.0",
+        CALIBRATION + "every_subset_test_has_power",
+    ),
+    Fault(
+        "The published subset tests flip signs within clusters",
+        "inference/subset.py",
+        "if dependence.cluster is not None:",
+        "if False:",
+        CALIBRATION + "the_published_subset_tests_hold_their_level_in_groups",
+    ),
+    Fault(
+        "The scores of the default subset test are halved",
+        "inference/subset.py",
+        "residuals @ contrasts",
+        "residuals @ contrasts / 2",
+        CALIBRATION + "the_subset_test_holds_its_level",
+    ),
+    Fault(
+        "The variance of held-out scores is not doubled",
+        "inference/misfit.py",
+        "inflation = 2.0 if",
+        "inflation = 1.0 if",
+        CALIBRATION + "lack_of_fit_allows_for_the_error_of_a_model_trained_on_other_rows",
+    ),
+    Fault(
+        "Fitted parameters are not projected out of the probes",
+        "inference/misfit.py",
+        "values -= absorbed[rows] @ loadings",
+        "pass",
+        CALIBRATION + "a_rich_model_does_not_make_lack_of_fit_conservative",
+    ),
+    Fault(
+        "In-sample predictions are accepted",
+        "inference/misfit.py",
+        "IN_SAMPLE_Z = 3.0",
+        "IN_SAMPLE_Z = 300.0",
+        "tests/api/test_hypotheses.py",
+    ),
+    Fault(
+        "A rare flag's variance is trusted",
+        "inference/scores.py",
+        "variances.clip(least)",
+        "variances.clip(1e-6)",
+        "tests/inference/test_gaps.py::test_a_rare_flag_that_meets_no_rare_event_proves_nothing",
+    ),
+    Fault(
+        "The probes' correlation is ignored",
+        "inference/scores.py",
+        "_normal_draws(len(root)) @ root.T",
+        "_normal_draws(len(root))",
+        "tests/inference/test_gaps.py::test_overlapping_probes_give_uniform_pvalues",
+    ),
+    Fault(
+        "The nuisance regression is a ridge alone",
+        "inference/nuisance.py",
+        "if not NEGLIGIBLE**2 < ridge_share < unexplained:",
+        "if True:",
+        "tests/inference/test_gaps.py::test_a_function_of_the_kept_columns_adds_nothing",
+    ),
+    Fault(
+        "An effect's upper limit ignores bias",
+        "inference/excess_risk.py",
+        " + self.too_low + ",
+        " + ",
+        CALIBRATION + "bias_moves_each_limit_outwards_by_its_full_amount",
+    ),
+    Fault(
+        "An effect's lower limit ignores bias",
+        "inference/excess_risk.py",
+        " - self.too_high - ",
+        " - ",
+        CALIBRATION + "bias_moves_each_limit_outwards_by_its_full_amount",
+    ),
+    Fault(
+        "An effect's standard error is not paired",
+        "inference/excess_risk.py",
+        "larger.influence - floor.influence",
+        "larger.influence + floor.influence",
+        CALIBRATION + "the_interval_of_an_effect_covers_from_both_sides",
+    ),
+    Fault(
+        "An effect's standard error is a third of its size",
+        "inference/excess_risk.py",
+        "np.sqrt(paired + sum(pairs))",
+        "np.sqrt(paired + sum(pairs)) / 3",
+        CALIBRATION + "the_interval_of_an_effect_covers_from_both_sides",
+    ),
+    Fault(
+        "Selection does not divide its level among the terms",
+        "results/terms.py",
+        "alpha / len(terms)",
+        "alpha",
+        CALIBRATION + "selection_keeps_a_useless_term_in_about_alpha_of_samples",
+    ),
+    Fault(
+        "The table of terms does not adjust its p-values",
+        "results/terms.py",
+        'multipletests(table["pvalue"].to_numpy(), alpha, method)[1]',
+        'table["pvalue"]',
+        "tests/api/test_hypotheses.py",
+    ),
+    # Standard errors and intervals
+    Fault(
+        "Standard errors ignore clusters",
+        "inference/moments.py",
+        "self.dependence.totals(terms.T).T",
+        "terms",
+        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover",
+    ),
+    Fault(
+        "Standard errors ignore adjacent stretches of time",
+        "core/dependence.py",
+        "return 0 if self.time is None else 1",
+        "return 0",
+        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover",
+    ),
+    Fault(
+        "The overlap of contrasts is dropped from the standard error",
+        "inference/moments.py",
+        "n * error.pair_variance",
+        "0.0",
+        "tests/estimators/test_contrasts_and_errors.py",
+    ),
+    Fault(
+        "The error of R-squared ignores that of Var Y",
+        "inference/parameters.py",
+        "self.floor * precision**2",
+        "0",
+        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover",
+    ),
+    Fault(
+        "A two-sided interval spends alpha on each side",
+        "inference/parameters.py",
+        "tail = alpha / 2 if",
+        "tail = alpha if",
+        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover",
+    ),
+    Fault(
+        "Intervals are half as wide again",
+        "inference/parameters.py",
+        "-stdtrit(self._df(kind), tail)",
+        "-1.5 * stdtrit(self._df(kind), tail)",
+        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover",
+    ),
+    Fault(
+        "The normal quantile replaces Student's",
+        "inference/moments.py",
+        "max(float(df), 1.0)",
+        "1e9",
+        CALIBRATION + "few_groups_widen_the_interval_as_students_t_does",
+    ),
+    Fault(
+        "The upper limit ignores skewness",
+        "inference/parameters.py",
+        "min(max(variation, 0.75 * self.skewness * share), 0.5)",
+        "1e-9",
+        "tests/inference/test_intervals.py",
+    ),
+    Fault(
+        "Half the bias allowance reaches the interval",
+        "inference/moments.py",
+        "allowance=fit.allowance",
+        "allowance=fit.allowance / 2",
+        CALIBRATION + "bias_moves_each_limit_outwards_by_its_full_amount",
+    ),
+    Fault(
+        "The optimism does not reach the interval",
+        "inference/moments.py",
+        "optimism=fit.optimism",
+        "optimism=0.0",
+        CALIBRATION + "bias_moves_each_limit_outwards_by_its_full_amount",
+    ),
+    Fault(
+        "A published interval ignores the default estimator's",
+        "inference/parameters.py",
+        "reference=reference, ",
+        "",
+        CALIBRATION + "a_published_interval_contains_that_of_the_default_estimator",
+    ),
+    Fault(
+        "A 0/1 target gets no binomial limit",
+        "inference/parameters.py",
+        "if side < 0 or self.trials is None:",
+        "if True:",
+        "tests/api/test_attained.py",
+    ),
+    Fault(
+        "The binomial limit ignores clusters",
+        "inference/moments.py",
+        "else float(trials)",
+        "else float(nobs)",
+        "tests/api/test_attained.py",
+    ),
+    Fault(
+        "A leak leaves the lower limit above 0",
+        "inference/parameters.py",
+        "replace(self, allowance=self.floor) if self.leaks else self",
+        "self",
+        CALIBRATION + "only_a_vanishing_floor_has_an_interval_down_to_0",
+    ),
+    Fault(
+        "The attained error is that of the contrasts",
+        "inference/moments.py",
+        "(sample.y - fit.predictions) ** 2",
+        "fit.squares",
+        CALIBRATION + "attained_is_the_error_of_predictions_not_of_contrasts",
+    ),
+    # Data, Dask and stored results
+    Fault(
+        "Gaps are filled but not flagged",
+        "core/sample.py",
+        "patterns.setdefault(np.packbits(gaps).tobytes(), j)",
+        "pass",
+        "tests/api/test_missing.py",
+    ),
+    Fault(
+        "A dropped column owns the gaps that it shares",
+        "core/sample.py",
+        "patterns.setdefault(np.packbits(gaps).tobytes(), j)",
+        "patterns[np.packbits(gaps).tobytes()] = j",
+        "tests/api/test_missing.py",
+    ),
+    Fault(
+        "A missing label joins the first level",
+        "data/columns.py",
+        "np.where(gaps, self.n_levels, self.values)",
+        "np.where(gaps, 0, self.values)",
+        "tests/api/test_missing.py",
+    ),
+    Fault(
+        "Copies with a gap go unnoticed",
+        "data/duplicates.py",
+        "values[np.isnan(values)] = np.nan",
+        "pass",
+        "tests/api/test_missing.py",
+    ),
+    Fault(
+        "Accidental copies never stop the fit",
+        "data/encoding.py",
+        "at_risk and copies.look_accidental()",
+        "False",
+        "tests/api/test_duplicates.py",
+    ),
+    Fault(
+        "Partition ignores clusters",
+        "estimators/partition/fit.py",
+        "sample = sample.completed()[0]",
+        "sample = replace(sample.completed()[0], dependence=type(sample.dependence)())",
+        "tests/api/test_contract.py::test_copies_within_groups_do_not_explain_each_other",
+    ),
+    Fault(
+        "A local linear fit uses its own cluster",
+        "estimators/local_linear/balls.py",
+        "if not self.dependence.independent:\n            distance",
+        "if False:\n            distance",
+        "tests/api/test_contract.py::test_copies_within_groups_do_not_explain_each_other",
+    ),
+    Fault(
+        "A Dask table sorted by y is trusted",
+        "distributed/kernel.py",
+        "if order.clear:",
+        "if False:",
+        "tests/distributed/test_estimates.py::test_an_order_that_predicts_y_does_not_lower_the_floor",
+    ),
+    Fault(
+        "Only the first Dask piece is counted",
+        "distributed/kernel.py",
+        "reduce(add, moments)",
+        "moments[0]",
+        "tests/distributed/test_estimates.py",
+    ),
+    Fault(
+        "Each Dask piece fills its own gaps",
+        "distributed/table.py",
+        "self.map(imputer.apply)",
+        "self.map(lambda piece: piece.completed()[0])",
+        "tests/distributed/test_reading.py::test_all_pieces_fill_and_flag_gaps_alike_however_rare",
+    ),
+    Fault(
+        "Loaded results are fitted anew",
+        "results/floor.py",
+        '"figures": figures,',
+        '"figures": figures if self.model._sample is None else None,',
+        "tests/api/test_stored.py",
+    ),
+]

@@ -40,9 +40,26 @@ def floor_of(fit: LocalLinearEstimate, response: ArrayLike) -> float:
     return float(fit.floors(np.asarray(response, dtype=float).reshape(-1, 1))[0])
 
 
-def form_of(fit: LocalLinearEstimate, x: Array, curvature: float) -> QuadraticForm:
+def results_of(fit: LocalLinearEstimate, x: Array) -> Any:
+    """As much of a results object as `bounds` reads."""
     model = SimpleNamespace(sample=Sample.numeric(np.zeros(len(x)), x))
-    return QuadraticForm.from_fit(SimpleNamespace(estimate=fit, model=model), curvature)
+    return SimpleNamespace(estimate=fit, model=model)
+
+
+def form_of(fit: LocalLinearEstimate, x: Array, curvature: float) -> QuadraticForm:
+    return QuadraticForm.from_fit(results_of(fit, x), curvature)
+
+
+def paired_differences(pairs: int) -> QuadraticForm:
+    """The mean of (y_1 - y_2)^2 / 2 over disjoint pairs of rows."""
+    entry = np.full(2 * pairs, 1 / (2 * pairs))
+    return QuadraticForm(1 / pairs, entry, entry**2, 0.0, "a zero mean")
+
+
+def exact_squared_error(fit: LocalLinearEstimate, mean: Array) -> float:
+    """|b|^4 + 4 |A'b|^2 + S^2, the mean squared error under standard normal noise."""
+    pull = fit.contrasts.T @ (fit.contrasts @ mean)
+    return floor_of(fit, mean) ** 2 + 4 * pull @ pull + 2 * fit.trace_b2
 
 
 def split_estimate(

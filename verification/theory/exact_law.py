@@ -56,3 +56,16 @@ class GaussianFormLaw:
         room = 1 - 2 * np.outer(s, values)
         exponent = s * (shifts / room).sum(axis=1) - np.log(room).sum(axis=1) / 2 - s * x
         return float(sign * STEP / np.pi * np.sum(np.exp(exponent) * steps / s).imag)
+
+
+def indefinite_tail(eigenvalues: Array, x: Array) -> Array:
+    """P(sum_j eigenvalues_j z_j^2 > x), to about 1e-10, for eigenvalues of both signs."""
+
+    def right_tail(values: Array, x: Array) -> Array:
+        start = 1 / (4 * np.linalg.norm(values))
+        s = start * (1 + RAY)
+        transform = np.exp(-np.log(1 - 2 * np.outer(s, values)).sum(axis=1) / 2)
+        return STEP / np.pi * (np.exp(-np.outer(x, s)) @ (transform * start * RAY / s)).imag
+
+    size = np.abs(x)
+    return np.where(x >= 0, right_tail(eigenvalues, size), 1 - right_tail(-eigenvalues, size))

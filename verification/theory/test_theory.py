@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from errorfloor import bounds
 from verification.theory.catalogue import CHECKS, STATEMENTS
-from verification.theory.check import Kind, check, wrong
-from verification.theory.exact_law import GaussianFormLaw
+from verification.theory.check import Kind, check, planted, tightened, wrong
+from verification.theory.exact_law import GaussianFormLaw, indefinite_tail
 from verification.theory.report import examine, render
 
 
@@ -23,8 +24,8 @@ def test_every_result_has_a_check():
 
 def test_every_erratum_is_put_to_the_test():
     errata = {fault.erratum for claim in CHECKS for fault in claim.faults}
-    # The seventh is a clash of notation, not a false statement.
-    assert errata - {None} == set(range(1, 22)) - {7}
+    # No. 7 is a clash of notation, and Nos. 8 and 16 are right as printed.
+    assert errata - {None} == set(range(1, 22)) - {7, 8, 16}
 
 
 def test_report_shows_false_claims_and_missed_faults():
@@ -39,9 +40,35 @@ def test_report_shows_false_claims_and_missed_faults():
         assert total > 0
 
     report = render([examine(false_claim), examine(blind_check)])
-    assert "1 of 2 checks hold, and they reject 1 of 2" in report
-    assert report.count("FAILS: 0 of 1 pass") == 2
+    assert "0 confirm their claim, 0 are vacuous and 2 fail. They reject 1 of 2" in report
+    assert report.count("FAILS: 0 of 1 confirm") == 2
     assert "five (NOT REJECTED)" in report
+
+
+def test_report_measures_slack_and_does_not_count_a_vacuous_check():
+    fault = tightened("rate", 9, bounds.minimax_rate, "float(nobs) ** -min(1 / 2, 4 / dim)")
+
+    @check("Lemma 3", Kind.NUMERIC, fault)
+    def loose():
+        """A tenth is at least a seventieth."""
+        assert bounds.minimax_rate(100, 1).value >= 1 / 70
+
+    outcome = examine(loose)
+    assert outcome.slack[0][1] == pytest.approx(7, rel=0.011)
+    assert "0 of 1 confirm, 1 vacuous" in render([outcome])
+    assert bounds.minimax_rate(100, 1).value == 0.1
+
+
+def test_a_fault_that_no_longer_fits_the_code_is_not_counted_as_caught():
+    stale = planted("stale", bounds.minimax_rate, "5 / dim", "6 / dim")
+    with pytest.raises(LookupError, match="0 times"):
+        CHECKS[0].catches(stale)
+
+
+def test_indefinite_law_is_laplace_for_two_pairs():
+    x = np.array([-9, -0.3, 0, 0.01, 4])
+    tails = indefinite_tail(np.array([1, 1, -1, -1]) / 2, x)
+    np.testing.assert_allclose(tails, stats.laplace.sf(x), atol=1e-9)
 
 
 @pytest.mark.parametrize(("size", "shift"), [(1, 0.0), (1, 4.0), (7, 0.5), (60, 30.0)])

@@ -3,7 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
-from verification.theory.check import Kind, check, printed, wrong
+from verification.theory.check import Kind, check, printed, tightened, wrong
 from verification.theory.designs import split_estimate
 from verification.theory.properties.search import search
 from verification.theory.properties.strategies import generators, magnitudes
@@ -28,8 +28,13 @@ def sum_over_cells(counted_half: int = 0) -> None:
     search(agree, 30, rng=generators, **sizes)
 
 
-@check("Moment bound (13)", Kind.GENERATED, printed(18, "M_1 equal to |m|", equal=True))
-def conditional_moments(equal: bool = False) -> str:
+@check(
+    "Moment bound (13)",
+    Kind.GENERATED,
+    printed(18, "M_1 equal to |m|", equal=True),
+    tightened("C^(s/3)", 1.01),
+)
+def conditional_moments(equal: bool = False, factor: float = 1) -> str:
     """|m| <= M_1 and M_s <= C^(s/3) for s from 1 to 3, over laws on up to six values."""
 
     def ratio(values, order):
@@ -37,22 +42,30 @@ def conditional_moments(equal: bool = False) -> str:
         assert (
             abs(np.mean(values)) == sizes.mean() if equal else abs(np.mean(values)) <= sizes.mean()
         )
-        share = np.mean(sizes**order) / np.mean(sizes**3.0) ** (order / 3)
+        share = factor * np.mean(sizes**order) / np.mean(sizes**3.0) ** (order / 3)
         assert share <= 1 + 1e-12
         return share
 
     values = st.lists(st.integers(-9, 9).filter(bool), min_size=2, max_size=6)
-    return search(ratio, 40, values=values, order=st.floats(1, 3))
+    return search(
+        ratio, 40, tight=[{"values": [1, -1], "order": 2}], values=values, order=st.floats(1, 3)
+    )
 
 
-@check("Limit (23)", Kind.GENERATED, wrong("a quarter of the bound", factor=0.25))
+@check("Limit (23)", Kind.GENERATED, tightened("bound", 2.05))
 def poisson_and_binomial_empty_cells(factor: float = 1) -> str:
     """0 <= exp(-nz) - (1 - z)^n <= n z^2 exp(-(n - 1)z), which makes Poissonisation harmless."""
 
     def ratio(nobs, z):
         # Both sides are divided by exp(-nz), which would underflow.
-        gap, bound = -np.expm1(nobs * (np.log1p(-z) + z)), factor * nobs * z**2 * np.exp(z)
+        gap, bound = -np.expm1(nobs * (np.log1p(-z) + z)), nobs * z**2 * np.exp(z) / factor
         assert 0 <= gap <= bound
         return gap / bound
 
-    return search(ratio, 40, nobs=st.integers(1, 10**4), z=magnitudes(1e-6, 0.999))
+    return search(
+        ratio,
+        40,
+        tight=[{"nobs": 1, "z": 1e-4}],
+        nobs=st.integers(1, 10**4),
+        z=magnitudes(1e-6, 0.999),
+    )

@@ -1,27 +1,28 @@
 """Run a property on generated examples and say how close they came to breaking it."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from hypothesis import HealthCheck, Phase, given, settings, target
 from hypothesis.strategies import SearchStrategy, fixed_dictionaries
-from scipy import stats
 
-from verification.theory.check import FALSE_ALARM, example_budget
+from verification.theory.check import example_budget
 
 
 def search(
     ratio: Callable[..., float],
     examples: int,
     bound: str = "the bound",
+    tight: Sequence[dict[str, Any]] = (),
     **inputs: SearchStrategy[Any],
 ) -> str:
     """`ratio` asserts the inequality and returns its left side over its right.
 
     Hypothesis is steered towards large ratios. The deep profile tries ten times as many examples.
+    The `tight` examples come first, so that catching a near miss is never left to chance.
     """
-    ratios = []
+    ratios = [float(ratio(**example)) for example in tight]
 
     @settings(
         max_examples=example_budget(examples),
@@ -40,9 +41,3 @@ def search(
         warnings.filterwarnings("ignore", "Generating overly large repr")
         holds()
     return f"reaches {max(ratios):.3g} of {bound} in {len(ratios)} examples"
-
-
-def frequency_limits(hits: int, draws: int) -> tuple[float, float]:
-    """Exact binomial limits on a probability, strict enough for a thousand examples."""
-    interval = stats.binomtest(int(hits), draws).proportion_ci(1 - FALSE_ALARM / 1000)
-    return interval.low, interval.high

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from hypothesis import strategies as st
-from scipy import sparse, stats
 
 from errorfloor.bounds import QuadraticForm
 from errorfloor.bounds.least_favourable import grid_design
@@ -22,9 +21,9 @@ def magnitudes(low: float, high: float) -> st.SearchStrategy[float]:
 
 
 @st.composite
-def matrices(draw: st.DrawFn) -> Array:
+def matrices(draw: st.DrawFn, most: int = 40) -> Array:
     """From flat spectra to one dominant direction, in any shape."""
-    rng, rows, columns = draw(generators), draw(st.integers(1, 40)), draw(st.integers(1, 40))
+    rng, rows, columns = draw(generators), draw(st.integers(1, most)), draw(st.integers(1, most))
     rank = min(rows, columns)
     left, right = (np.linalg.qr(rng.standard_normal((size, rank)))[0] for size in (rows, columns))
     spectrum = np.geomspace(1, draw(magnitudes(1e-4, 1)), rank)
@@ -32,19 +31,18 @@ def matrices(draw: st.DrawFn) -> Array:
 
 
 @st.composite
-def hollow_matrices(draw: st.DrawFn) -> sparse.csr_array:
+def hollow_matrices(draw: st.DrawFn, most: int) -> Array:
     """Symmetric band matrices with a zero diagonal, whose form has variance 1."""
-    rng, width = draw(generators), draw(st.integers(1, 4))
-    size = width + round(draw(magnitudes(1, 300)))
-    unevenness = draw(st.sampled_from([0, 0.5, 5]))
-    bands = [1 + unevenness * rng.standard_normal(size - lag) for lag in range(1, width + 1)]
-    upper = sparse.diags_array(bands, offsets=range(1, width + 1), shape=(size, size))
-    return sparse.csr_array(upper + upper.T) / np.sqrt(4 * upper.power(2).sum())
+    rng, size = draw(generators), draw(st.integers(2, most))
+    entries = 1 + draw(st.sampled_from([0, 0.5, 5])) * rng.standard_normal((size, size))
+    upper = np.tril(np.triu(entries, 1), draw(st.integers(1, most)))
+    return (upper + upper.T) / (2 * np.linalg.norm(upper))
 
 
 @st.composite
 def designs(draw: st.DrawFn, least: int, most: int) -> Array:
-    rng, dim, nobs = draw(generators), draw(st.integers(1, 4)), draw(st.integers(least, most))
+    rng, nobs = draw(generators), draw(st.integers(least, most))
+    dim = draw(st.integers(1, min(4, max(1, most // 8))))
     kind = draw(st.sampled_from(["uniform", "grid", "skewed", "uneven units"]))
     if kind == "grid":
         return grid_design(max(3, round(nobs ** (1 / dim))), dim)
@@ -69,6 +67,7 @@ def unit_curvature_means(draw: st.DrawFn, x: Array) -> Array:
 class Regression:
     """The library's fit on a design, and a mean whose curvature is `curvature` at most."""
 
+    x: Array
     fit: LocalLinearEstimate
     standardized: bool
     mean: Array
@@ -83,44 +82,48 @@ def regressions(draw: st.DrawFn, least: int = 10, most: int = 60) -> Regression:
     # Scale the mean so that the bias bound lies on either side of a noise variance near 1.
     curvature = np.sqrt(draw(magnitudes(1e-4, 1e3)) / form_of(fit, x, 1).bias)
     mean = curvature * draw(unit_curvature_means(x))
-    return Regression(fit, standardize, mean, curvature, form_of(fit, x, curvature))
+    return Regression(x, fit, standardize, mean, curvature, form_of(fit, x, curvature))
+
+
+def parabola(nobs: int, bias: float) -> Regression:
+    """The case in which Taylor's bound is attained at all but the two end points."""
+    x = grid_design(nobs, 1)
+    fit = local_linear(x)
+    curvature = np.sqrt(bias / form_of(fit, x, 1).bias)
+    mean = curvature * x[:, 0] ** 2
+    return Regression(x, fit, False, mean, curvature, form_of(fit, x, curvature))
 
 
 @dataclass(frozen=True)
 class Noise:
-    """A law on finitely many values with mean 0 and variance 1, so its moments are exact."""
+    """A law on two or three values, with mean 0 and variance 1."""
 
-    name: str
     values: Array
+    probabilities: Array
 
     @classmethod
-    def standardized(cls, name: str, values: Array) -> "Noise":
-        return cls(name, (values - values.mean()) / values.std())
+    def coin(cls, heads: float) -> "Noise":
+        odds = np.sqrt((1 - heads) / heads)
+        return cls(np.array([odds, -1 / odds]), np.array([heads, 1 - heads]))
+
+    @classmethod
+    def spikes(cls, rate: float) -> "Noise":
+        return cls(np.array([-1, 0, 1]) / np.sqrt(rate), np.array([rate / 2, 1 - rate, rate / 2]))
 
     @property
     def kurtosis(self) -> float:
-        return max(1.0, float(np.mean(self.values**4)))
+        return max(1.0, float(self.probabilities @ self.values**4))
 
     @property
-    def sixth_moment(self) -> float:
-        return float(np.mean(np.abs(self.values**2 - 1) ** 3))
+    def moments(self) -> dict[str, float]:
+        """What Theorem 3.3 asks for."""
+        sixth = float(self.probabilities @ np.abs(self.values**2 - 1) ** 3)
+        return {"kurtosis": self.kurtosis, "sixth_moment": sixth + 1e-12}
 
-    def draw(self, rng: np.random.Generator, shape: tuple[int, int]) -> Array:
-        return rng.choice(self.values, shape)
+    def outcomes(self, nobs: int) -> tuple[Array, Array]:
+        """Every possible sample, as columns, and the probability of each."""
+        choices = np.indices((len(self.values),) * nobs).reshape(nobs, -1)
+        return self.values[choices], self.probabilities[choices].prod(axis=0)
 
-    def __repr__(self) -> str:
-        return self.name
 
-
-QUANTILES = (np.arange(1000) + 0.5) / 1000
-noises = st.sampled_from(
-    [
-        Noise.standardized("rare spikes", np.r_[-1, 1, np.zeros(18)]),
-        Noise.standardized("skewed coin", np.r_[1, np.zeros(9)]),
-        Noise.standardized("signs", np.array([-1.0, 1.0])),
-        Noise.standardized("uniform", QUANTILES),
-        Noise.standardized("laplace", stats.laplace.ppf(QUANTILES)),
-        Noise.standardized("exponential", stats.expon.ppf(QUANTILES)),
-        Noise.standardized("student 7", stats.t.ppf(QUANTILES, 7)),
-    ]
-)
+noises = magnitudes(0.002, 0.5).map(Noise.coin) | magnitudes(0.002, 0.99).map(Noise.spikes)

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import stats
 
 from errorfloor import bounds
-from verification.theory.check import Z_LIMIT, Kind, check, effort, wrong
+from errorfloor.bounds.minimax import forced_risk
+from verification.theory.check import Z_LIMIT, Kind, check, effort, tightened
 from verification.theory.designs import local_linear
 from verification.theory.studies.presentation import Section, markdown_table, panels
 
@@ -24,12 +25,25 @@ class Risk(NamedTuple):
 class Outcome(NamedTuple):
     side: int
     dim: int
-    parametric: float
-    lower: float
+    curvature: float
     recentred: Risk
     spokoiny: Risk
     bowl: Risk
-    upper: float
+
+    @property
+    def parametric(self) -> float:
+        return bounds.minimax_lower_bound(self.side**self.dim, self.dim).value
+
+    @property
+    def lower(self) -> float:
+        nobs = self.side**self.dim
+        return bounds.minimax_lower_bound(nobs, self.dim, "grid", curvature=self.curvature).value
+
+    @property
+    def upper(self) -> float:
+        return bounds.risk_upper_bound(
+            self.side**self.dim, self.dim, curvature=self.curvature
+        ).value
 
 
 def larger_risk(errors: list[np.ndarray]) -> Risk:
@@ -49,12 +63,10 @@ def simulate(side: int, dim: int, samples: int) -> Outcome:
     return Outcome(
         side,
         dim,
-        bounds.minimax_lower_bound(nobs, dim).value,
-        bounds.minimax_lower_bound(nobs, dim, "grid", curvature=curvature).value,
+        curvature,
         larger_risk([each - pair.gap / 2 for each in errors]),
         larger_risk(errors),
         larger_risk([fit.floors(bowl + rng.standard_normal((nobs, samples))) - 1]),
-        bounds.risk_upper_bound(nobs, dim, curvature=curvature).value,
     )
 
 
@@ -65,17 +77,16 @@ def outcomes() -> list[Outcome]:
 @check(
     "Theorem 3.4",
     Kind.STUDY,
-    wrong("twice the lower bound", lower=2),
-    wrong("a hundredth of the upper bound", upper=0.01),
+    tightened("grid bound", 1.65, forced_risk, "overlap * (share / 2) ** setting.power", "*"),
 )
-def risk_lies_between_the_bounds(lower: float = 1, upper: float = 1) -> str:
+def risk_lies_between_the_bounds() -> str:
     """The larger risk under the two priors lies between `minimax_lower_bound` and
     `risk_upper_bound`, and recentring the estimator does not beat the lower bound."""
     for each in outcomes():
         for risk in (each.spokoiny, each.recentred):
-            assert risk.mean + Z_LIMIT * risk.error >= lower * each.lower
+            assert risk.mean + Z_LIMIT * risk.error >= each.lower
         for risk in (each.spokoiny, each.bowl):
-            assert risk.mean - Z_LIMIT * risk.error <= upper * each.upper
+            assert risk.mean - Z_LIMIT * risk.error <= each.upper
     ratios = [each.recentred.mean / each.lower for each in outcomes()]
     return f"the recentred risk is {min(ratios):.2f} to {max(ratios):.2f} times the lower bound"
 

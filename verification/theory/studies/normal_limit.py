@@ -105,7 +105,7 @@ def assert_statistic_normal(case: Case, name: str, variance: float) -> str:
     return assert_normal(lambda rerun: draws(case, rerun)[name], variance)
 
 
-@check("Theorem 1", Kind.STUDY, wrong("half the variance", variance=(FIRST + SECOND) / 2))
+@check("Theorem 1", Kind.STUDY, wrong("the training half's variance left out", variance=FIRST))
 def splitting_estimate_is_normal(variance: float = FIRST + SECOND) -> str:
     """sqrt(n)(S_n - E S_n) passes for N(0, sigma^2), in one dimension with Gaussian noise and in
     two with skewed noise."""

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 
 from errorfloor import bounds
 from errorfloor.core.arrays import Array
-from verification.theory.check import Z_LIMIT, Kind, check, effort, wrong
-from verification.theory.designs import floor_of, local_linear
+from verification.theory.check import Z_LIMIT, Kind, check, effort, tightened, wrong
+from verification.theory.designs import exact_squared_error, floor_of, local_linear
 from verification.theory.studies.presentation import Section, markdown_table, panels
 
 DIMS = range(1, 13)
@@ -35,8 +35,7 @@ def simulate(nobs: int, dim: int, designs: int) -> Cell:
         x = rng.random((nobs, dim))
         fit, mean = local_linear(x), CURVATURE * np.sum(x**2, axis=1)
         errors = fit.floors(mean[:, None] + rng.standard_normal((nobs, RESPONSES))) - 1
-        bias, pull = floor_of(fit, mean), fit.contrasts.T @ (fit.contrasts @ mean)
-        exact = bias**2 + 4 * pull @ pull + 2 * fit.trace_b2
+        bias, exact = floor_of(fit, mean), exact_squared_error(fit, mean)
         spread, fourth_power = np.sqrt(2 * fit.trace_b2), np.mean(fit.bandwidths**4)
         records.append((np.mean(errors**2), exact, bias, spread, fourth_power))
     return Cell(*np.transpose(records))
@@ -69,8 +68,13 @@ def simulated_risk_is_the_exact_one(with_bias: int = 1) -> str:
     return f"their ratio is {ratios.mean():.3f} ± {stats.sem(ratios):.3f}"
 
 
-@check("Lemma 4.1", Kind.STUDY, wrong("bandwidths of order n^(-2/d)", power=2))
-def bandwidths_shrink(power: int = 1) -> str:
+@check(
+    "Lemma 4.1",
+    Kind.STUDY,
+    wrong("bandwidths of order n^(-1.2/d)", power=1.2),
+    tightened("bandwidths", 1.5),
+)
+def bandwidths_shrink(power: float = 1, factor: float = 1) -> str:
     """On uniform designs with d = 1 to 12, n^(1/d) times the bandwidths' quartic mean stays below
     twice its value without a boundary."""
     ratios = []
@@ -81,12 +85,12 @@ def bandwidths_shrink(power: int = 1) -> str:
         limit = special.poch(dim + 1, 4 / dim) ** 0.25 / volume ** (1 / dim)
         for nobs, cell in zip(sizes(), cells(dim), strict=True):
             ratios.append(cell.fourth_power.max() ** 0.25 * nobs ** (power / dim) / limit)
-    assert max(ratios) < 2
+    assert max(ratios) < 2 / factor
     return f"the ratio runs from {min(ratios):.2f} to {max(ratios):.2f}"
 
 
-@check("Lemma 3.2", Kind.STUDY, wrong("Delta^2 without the d + 1", neighbours=lambda dim: 0.5))
-def random_designs_obey_both_bounds(neighbours=lambda dim: dim + 1) -> str:
+@check("Lemma 3.2", Kind.STUDY, tightened("Delta^2 on a random design", 1.9))
+def random_designs_obey_both_bounds(factor: float = 1) -> str:
     """On uniform designs with d = 1 to 3, Delta^2 <= (d + 1) L^2 mean(h^4) and S^2 <= 2N*/n."""
     rng, counts = np.random.default_rng(4), []
     for dim in (1, 2, 3):
@@ -94,7 +98,7 @@ def random_designs_obey_both_bounds(neighbours=lambda dim: dim + 1) -> str:
             x = rng.random((nobs, dim))
             fit, tree = local_linear(x), KDTree(x)
             radii = fit.bandwidths
-            assert fit.curvature_bias <= neighbours(dim) * np.mean(radii**4)
+            assert fit.curvature_bias <= (dim + 1) * np.mean(radii**4) / factor
             near = tree.sparse_distance_matrix(tree, 2.001 * radii.max(), output_type="ndarray")
             touching = np.sum(near["v"] <= (radii[near["i"]] + radii[near["j"]]) * (1 + 1e-9))
             assert fit.trace_b2 <= touching / nobs**2

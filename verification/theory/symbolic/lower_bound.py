@@ -4,20 +4,22 @@ import numpy as np
 import sympy as sp
 from scipy import special, stats
 
+from errorfloor.bounds import priors
 from errorfloor.bounds.least_favourable import bump_profile
 from errorfloor.bounds.parametric import two_point_overlap
-from errorfloor.bounds.priors import BUMP_HESSIAN, hermite_divergence
-from verification.theory.check import Kind, check, printed, wrong
+from errorfloor.bounds.priors import hermite_divergence
+from verification.theory.check import Kind, check, constant, planted, printed, tightened, wrong
 
 t = sp.Symbol("t", positive=True)
 INNER, OUTER = 1 - 2 * t**2, 2 * (1 - t) ** 2
 PIECES = [(INNER, sp.Interval.Lopen(0, sp.S.Half)), (OUTER, sp.Interval(sp.S.Half, 1))]
 
 
-@check("Hessian bound (5)", Kind.PROOF, wrong("a norm of 8", norm=8))
-def radial_bump_hessian(norm: int = BUMP_HESSIAN) -> None:
+@check("Hessian bound (5)", Kind.PROOF, constant(priors, "BUMP_HESSIAN", 15))
+def radial_bump_hessian() -> None:
     """In any dimension the radial bump Q(2|x|) has the eigenvalues 4Q'' and 4Q'/t, which peak at 16
-    in size; the library draws this Q."""
+    in size."""
+    norm = priors.BUMP_HESSIAN
     # By symmetry it is enough to look on an axis, along it and in one direction across it.
     along, across = sp.Symbol("x", positive=True), sp.Symbol("y", real=True)
     for piece, interval in PIECES:
@@ -26,22 +28,39 @@ def radial_bump_hessian(norm: int = BUMP_HESSIAN) -> None:
         assert (hessian - 4 * sp.diag(piece.diff(t, 2), piece.diff(t) / t)).expand().is_zero_matrix
         assert abs(hessian[0, 0].expand()) == norm
         assert sp.solveset(hessian[1, 1].expand() ** 2 > norm**2, t, interval) == sp.EmptySet
-        points = np.linspace(float(interval.start), float(interval.end), 9)
-        np.testing.assert_allclose(bump_profile(points), sp.lambdify(t, piece)(points))
     for order in (0, 1):  # the pieces join each other, and the zero outside, without a kink
         assert (INNER - OUTER).diff(t, order).subs(t, sp.S.Half) == 0
         assert OUTER.diff(t, order).subs(t, 1) == 0
 
 
-@check("Hessian bound (5)", Kind.CASES, printed(16, "a factor sqrt(d)", factor=sp.sqrt))
-def product_bump_hessian(factor=lambda dim: dim) -> None:
-    """The paper's product bump has a Hessian norm within d max(Q'^2, |Q''|), at (1/2, 1/2) in the
-    plane."""
-    x, y = sp.symbols("x y")
-    hessian = sp.hessian(INNER.subs(t, x) * INNER.subs(t, y), (x, y))
-    norm = max(map(abs, hessian.subs({x: sp.S.Half, y: sp.S.Half}).eigenvals()))
-    steepest = INNER.diff(t).subs(t, sp.S.Half)
-    assert norm <= factor(2) * max(steepest**2, abs(INNER.diff(t, 2)))
+@check("Hessian bound (5)", Kind.NUMERIC, planted("a join at 0.51", bump_profile, "0.5", "0.51"))
+def library_draws_that_bump() -> None:
+    """The library's profile is this Q."""
+    for piece, interval in PIECES:
+        points = np.linspace(float(interval.start), float(interval.end), 101)
+        np.testing.assert_allclose(bump_profile(points), sp.lambdify(t, piece)(points))
+
+
+@check("Hessian bound (5)", Kind.PROOF, wrong("the same from d = 7 on", first=7))
+def product_bump_constant(first: int = 8) -> None:
+    """The manual's bound (3 - 2/d) M on the paper's product bump is within the printed sqrt(d) M
+    for every d >= 8, the theorem's range."""
+    d = first + sp.Symbol("more", nonnegative=True)
+    assert min(sp.Poly(d**3 - (3 * d - 2) ** 2).all_coeffs()) >= 0
+
+
+@check("Hessian bound (5)", Kind.NUMERIC, tightened("product bump", 1.01))
+def product_bump_hessian(factor: float = 1) -> None:
+    """With this Q, the product bump's Hessian norm is within (3 - 2/d) M at 2,000 points, for
+    d = 1, 2, 8 and 20."""
+    rng = np.random.default_rng(0)
+    for dim in (1, 2, 8, 20):
+        x = rng.uniform(0, 0.99, (2000, dim)) * rng.random((2000, 1))
+        value, slope, bend = bump_profile(x), -4 * np.minimum(x, 1 - x), np.where(x < 0.5, -4, 4)
+        u = slope / value
+        hessians = u[:, :, None] * u[:, None] + (bend / value - u**2)[:, None] * np.eye(dim)
+        norms = value.prod(axis=1) * np.abs(np.linalg.eigvalsh(hessians)).max(axis=1)
+        assert norms.max() <= (3 - 2 / dim) * 4 / factor + 1e-9
 
 
 @check(
@@ -83,8 +102,14 @@ def variance_of_eta(variance: int = 2) -> None:
     assert sp.integrate(sp.expand((z**2 - 1) ** 2 * density), (z, -sp.oo, sp.oo)) == variance
 
 
-@check("Theorem 3.4", Kind.CASES, wrong("heights of the wrong variance", scale=sp.Rational(11, 10)))
-def mehler_divergence(scale: sp.Expr = sp.S.One) -> None:
+@check(
+    "Theorem 3.4",
+    Kind.NUMERIC,
+    planted(
+        "a divergence 0.1% short", hermite_divergence, "@ coefficients", "@ coefficients * 0.999"
+    ),
+)
+def mehler_divergence() -> None:
     """For 2 and 3 bump heights, the library's chi-square divergence equals Mehler's closed form to
     nine digits, down to a share of 1e-12."""
     laws = [
@@ -94,7 +119,7 @@ def mehler_divergence(scale: sp.Expr = sp.S.One) -> None:
     for law in laws:
         for r in (sp.Rational(9, 10), sp.S.Half, sp.Rational(1, 10**12)):
             kernel = sum(
-                p * q * sp.exp(scale**2 * (2 * r * a * b - r**2 * (a**2 + b**2)) / (2 - 2 * r**2))
+                p * q * sp.exp((2 * r * a * b - r**2 * (a**2 + b**2)) / (2 - 2 * r**2))
                 for a, p in law.items()
                 for b, q in law.items()
             )
@@ -103,7 +128,7 @@ def mehler_divergence(scale: sp.Expr = sp.S.One) -> None:
             np.testing.assert_allclose(computed, exact, rtol=1e-9)
 
 
-@check("Lemma 4.2", Kind.NUMERIC, printed(17, "singularity already at d = 8", dim=8))
+@check("Lemma 4.2", Kind.NUMERIC, wrong("the same at d = 8, which the proof does not claim", dim=8))
 def three_variances_separate(dim: int = 12) -> str:
     """For the variances 1 + j n^(-4/d) at d = 12 and n = 1e12, neighbours are singular and the
     mixtures' ratio is 0 or 1, each half of the time."""

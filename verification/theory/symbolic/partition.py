@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import sympy as sp
 
-from verification.theory.check import Kind, check, printed, wrong
+from verification.theory.check import Kind, check, printed, tightened, wrong
 from verification.theory.designs import split_estimate
 
 n, k = sp.symbols("n k", integer=True, positive=True)
@@ -33,8 +33,8 @@ def binomial_reciprocal(extra: int = 1) -> None:
         assert sp.cancel(sum(terms) - claimed.subs(n, size)) == 0
 
 
-@check("Lemma 4", Kind.PROOF, wrong("6 in place of 24", constant=6))
-def poisson_inverse_cube(constant: int = 24) -> str:
+@check("Lemma 4", Kind.PROOF, wrong("23 in place of 24", constant=23))
+def poisson_inverse_cube(constant: int = 24) -> None:
     """1/k^3 <= 24 / ((k + 1)(k + 2)(k + 3)) for all k >= 1, and the Poisson mean of the right side
     is at most 24 / lambda^3."""
     slack = constant * k**3 - (k + 1) * (k + 2) * (k + 3)
@@ -43,18 +43,24 @@ def poisson_inverse_cube(constant: int = 24) -> str:
     # With j = k + 3, lambda^3 times the mean is the exponential series less its first terms.
     series = sp.summation(rate**k / sp.factorial(k), (k, 4, sp.oo))
     assert sp.expand(sp.exp(rate) - series).is_positive
-    rates, counts = np.linspace(1, 10, 901)[:, None], np.arange(1, 80)
+
+
+@check("Lemma 4", Kind.NUMERIC, tightened("constant 24", 3.5))
+def poisson_inverse_cube_by_summation(factor: float = 1) -> None:
+    """Summed directly, for lambda from 0.1 to 30, the left side is within the bound."""
+    rates, counts = np.linspace(0.1, 30, 600)[:, None], np.arange(1, 120)
     masses = np.exp(-rates) * np.cumprod(rates / counts, axis=1)
-    return f"the least constant is about {np.max(rates**3 * masses @ counts**-3.0):.3f}"
+    assert np.max(rates**3 * masses @ counts**-3.0) <= 24 / factor
 
 
-@check("Equation (18)", Kind.PROOF, wrong("empty cells ignored", empty=0))
-def poisson_cell_mean(empty: int = 1) -> None:
-    """With a Poisson(n) sample size, a cell's average has mean (nu / mu)(1 - exp(-n mu))."""
-    cell_mean = nu / p  # of the average of any k >= 1 responses in the cell
-    occupied = sp.summation(sp.exp(-rate) * rate**k / sp.factorial(k), (k, 1, sp.oo))
-    claimed = nu / p * (1 - empty * sp.exp(-n * p))
-    assert sp.simplify(cell_mean * occupied.subs(rate, n * p) - claimed) == 0
+@check(
+    "Equation (18)", Kind.PROOF, wrong("the factor for a fixed size", empty=lambda n: (1 - p) ** n)
+)
+def poisson_cell_mean(empty=lambda n: sp.exp(-n * p)) -> None:
+    """Averaging (19) over a Poisson sample size gives (nu / mu)(1 - exp(-n mu))."""
+    miss = sp.Symbol("miss", positive=True)  # 1 - mu
+    mean = sp.summation(sp.exp(-rate) * (rate * miss) ** k / sp.factorial(k), (k, 0, sp.oo))
+    assert sp.simplify(mean.subs(miss, 1 - p) - empty(rate)) == 0
 
 
 @check("Equation (19)", Kind.PROOF, printed(19, "a middle member without mu(A)", power=0))
@@ -64,7 +70,7 @@ def binomial_cell_mean(power: int = 1) -> None:
     assert sp.simplify(middle - nu / p * (1 - (1 - p) ** n)) == 0
 
 
-@check("Equation (19)", Kind.CASES, wrong("the Poisson factor", empty=lambda mu: np.exp(-4 * mu)))
+@check("Equation (19)", Kind.NUMERIC, wrong("the Poisson factor", empty=lambda mu: np.exp(-4 * mu)))
 def library_has_the_exact_mean(empty=lambda mu: (1 - mu) ** 4) -> None:
     """Averaged over every training sample of 4 from a law on three atoms, the library's S_n has
     the mean that (19) implies."""
@@ -91,21 +97,35 @@ def limit_variances(m: sp.Expr, v: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return cross - mean_over_x(m**2) ** 2, cross - mean_over_x(m**4)
 
 
-@check("Equations (9), (10)", Kind.PROOF, wrong("E[v m^2] counted once", halves=1))
+@check("Equations (9), (10)", Kind.CASES, wrong("E[v m^2] counted once", halves=1))
 def variances_add_up(halves: int = 2) -> None:
-    """sigma_1^2 + sigma_2^2 is the theorem's sigma^2, and equals Var(m^2) + 2 E[v m^2], for any
-    law."""
-    m2, m4, v_m2 = sp.symbols("Em2 Em4 Evm2")
-    cross = m4 + v_m2  # E[M_2 m^2], since M_2 = m^2 + v
-    total = (cross - m2**2) + (cross - m4)
-    assert sp.expand(total - (2 * cross - m2**2 - m4)) == 0
-    assert sp.expand(total - (m4 - m2**2 + halves * v_m2)) == 0
+    """For a symbolic quadratic mean and linear noise variance, (9) is Var(Y m), (10) is
+    Var((Y - m) m), and they add up to Var(m^2) + 2 E[v m^2]."""
+    a, b, c, sign, size = sp.symbols("a b c sign size")
+    m, v = a + b * x + c * x**2, size * (1 + x)
+
+    def variance(expression: sp.Expr) -> sp.Expr:
+        first, second = (
+            mean_over_x(sum(term.subs(sign, each) for each in (-1, 1)) / 2)
+            for term in (expression, expression**2)
+        )
+        return second - first**2
+
+    noise, (evaluation, training) = sign * sp.sqrt(v), limit_variances(m, v)
+    assert sp.expand(evaluation - variance((m + noise) * m)) == 0
+    assert sp.expand(training - variance(noise * m)) == 0
+    assert sp.expand(evaluation + training - variance(m**2) - halves * mean_over_x(v * m**2)) == 0
 
 
-@check("Theorem 1", Kind.CASES, printed(20, "no condition on sigma", means=(x, sp.S.Zero)))
-def limit_variance_is_positive(means: tuple[sp.Expr, ...] = (x, sp.S.One)) -> None:
-    """With noise, sigma is positive for the means x and 1, so that the theorem may divide by it."""
-    assert all(sum(limit_variances(m, sp.Rational(1, 4))) > 0 for m in means)
+@check("Theorem 1", Kind.CASES, printed(20, "no condition on sigma", degenerate=0))
+def limit_variance_vanishes_with_the_mean(degenerate: int = 1) -> None:
+    """Among the means a + bx, with noise, sigma is 0 for exactly one: m = 0."""
+    a, b = sp.symbols("a b", real=True)
+    total = sp.Poly(sum(limit_variances(a + b * x, sp.Rational(1, 4))), a, b)
+    quadratic = sum(c * a**i * b**j for (i, j), c in total.terms() if i + j == 2)
+    # The quartic part is Var(m^2), which is never negative.
+    assert sp.hessian(quadratic, (a, b)).is_positive_definite
+    assert int(total.eval({a: 0, b: 0}) == 0) == degenerate
 
 
 @check("Other estimates", Kind.CASES, printed(21, "a larger bias in absolute value", size=abs))

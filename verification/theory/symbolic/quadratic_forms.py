@@ -7,8 +7,9 @@ import sympy as sp
 from scipy import stats
 
 from errorfloor import bounds
-from errorfloor.bounds.inequalities import LINDEBERG, chaos_tail
-from verification.theory.check import Kind, check, printed, wrong
+from errorfloor.bounds import inequalities
+from errorfloor.bounds.inequalities import chaos_tail
+from verification.theory.check import Kind, check, constant, planted, printed, wrong
 from verification.theory.designs import LINE, floor_of, form_of, lattice, local_linear
 
 z, spread, norm, mu = sp.symbols("z S lambda mu", positive=True)
@@ -82,13 +83,23 @@ def variance_of_a_form(spread2=lambda b: 2 * (b * b).trace()) -> None:
     assert sp.expand(variance - spread2(b) - (kurtosis - 3) * diagonal) == 0
 
 
-@check("Theorem 3.1", Kind.NUMERIC, printed(4, "a positive exponent in the last term", sign=1))
-def tail_falls(sign: int = -1) -> str:
+@check(
+    "Theorem 3.1",
+    Kind.NUMERIC,
+    planted(
+        "a positive exponent in the last term",
+        chaos_tail,
+        "-level * spread",
+        "level * spread",
+        erratum=4,
+    ),
+)
+def tail_falls() -> str:
     """On a line of 100 points at gamma = 4, formula (3) is below 1 and is what `tail_probability`
     returns."""
     fit, gamma = local_linear(LINE), 4
     c_b = np.sqrt(len(LINE) * fit.norm_b**2 / (2 * fit.trace_b2))
-    formula = 2 * np.exp(-(gamma**2) / 4) + np.exp(sign * gamma * np.sqrt(len(LINE)) / (6 * c_b))
+    formula = 2 * np.exp(-(gamma**2) / 4) + np.exp(-gamma * np.sqrt(len(LINE)) / (6 * c_b))
     assert formula < 1
     form = form_of(fit, LINE, curvature=0)
     computed = bounds.tail_probability(form, gamma * form.spread, side="upper").value
@@ -106,8 +117,8 @@ def curvature_is_a_norm(size=lambda values: max(map(abs, values))) -> None:
     )
 
 
-@check("Proposition 4.1", Kind.PROOF, wrong("rho = 128/3", rho=128 / 3))
-def lindeberg_constant(rho: float = LINDEBERG) -> None:
+@check("Proposition 4.1", Kind.PROOF, constant(inequalities, "LINDEBERG", 85))
+def lindeberg_constant() -> None:
     """A step of width 1 with |g'''| = 32 exists, and the swap of one noise then costs
     rho = 256/3."""
     s = sp.Symbol("s", real=True)
@@ -127,7 +138,7 @@ def lindeberg_constant(rho: float = LINDEBERG) -> None:
     kurtosis, q = sp.symbols("kappa q", positive=True)
     slope3, noise3 = (16 * kurtosis * q**2) ** sp.Rational(3, 4), kurtosis ** sp.Rational(3, 4)
     cost = sp.Rational(32, 6) * slope3 * 2 * noise3
-    assert float(cost / (kurtosis * q) ** sp.Rational(3, 2)) == rho
+    assert cost / (kurtosis * q) ** sp.Rational(3, 2) == sp.nsimplify(inequalities.LINDEBERG)
 
 
 @cache

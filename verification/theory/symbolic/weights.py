@@ -5,7 +5,9 @@ from functools import cache
 import numpy as np
 import sympy as sp
 
-from verification.theory.check import Kind, check, printed, wrong
+from errorfloor.estimators.local_linear.affine import interpolate as library_plane
+from errorfloor.estimators.local_linear.contrasts import Contrasts
+from verification.theory.check import Kind, check, planted, printed, wrong
 from verification.theory.designs import (
     SEVEN_POINTS,
     Point,
@@ -27,10 +29,10 @@ EXACT_DESIGNS = [SEVEN_POINTS, lattice(4, 2), lattice(3, 3), *(scattered(9, d) f
 
 
 @cache
-def symbolic_weights(dim: int, centred: bool) -> tuple[sp.Matrix, sp.Matrix, sp.Expr]:
+def symbolic_weights(dim: int) -> tuple[sp.Matrix, sp.Matrix, sp.Expr]:
     """d + 2 symbolic points, and the weights at the first as numerators over one determinant."""
     points = sp.Matrix(dim + 2, dim, lambda j, axis: sp.Symbol(f"x{j}{axis}"))
-    z = basis(points.tolist(), points[0, :] if centred else [0] * dim).to_DM()
+    z = basis(points.tolist(), points[0, :]).to_DM()
     adjugate, determinant = (z.transpose() * z).adj_det()
     return points, (adjugate * z.transpose()).to_Matrix()[0, :], z.domain.to_sympy(determinant)
 
@@ -50,43 +52,79 @@ def same_direction(first: np.ndarray, second: np.ndarray) -> bool:
     return min(np.abs(first - second).max(), np.abs(first + second).max()) < 1e-8
 
 
-@check("Lemma 2.1", Kind.PROOF, wrong("weights Z'Z in place of its inverse", power=1))
-def normal_equations(power: int = -1) -> None:
-    """For any n by p basis Z of full rank, the weights (Z'Z)^-1 Z' reproduce Z."""
-    n, p = sp.symbols("n p", integer=True, positive=True)
-    z = sp.MatrixSymbol("Z", n, p)
-    assert ((z.T * z) ** power * z.T * z).doit() == sp.Identity(p)
+n, d = sp.symbols("n d", integer=True, positive=True)
 
 
-@check("Lemma 2.1", Kind.CASES, printed(2, "a basis that is not centred at X_i", centred=False))
-def symbolic_points(centred: bool = True) -> None:
-    """With d + 2 symbolic points, d = 1 and 2: the weights sum to 1, cancel slopes, and give
-    s^2 = 1 - a_ii."""
-    for dim in (1, 2):
-        points, weights, determinant = symbolic_weights(dim, centred)
-        moments = (weights * basis(points.tolist(), points[0, :])).expand()
-        assert moments == sp.Matrix([[determinant.expand(), *[0] * dim]])
-        # s^2 = |a|^2 - 2 a_ii + 1, so the last claim is |a|^2 = a_ii.
-        *a, common = sp.sring([*weights, determinant])[1]
-        assert sum(weight**2 for weight in a) == a[0] * common
+@check(
+    "Lemma 2.1",
+    Kind.PROOF,
+    wrong("a Gram matrix without the kernel", weighted=False),
+    printed(2, "a basis that is not centred at X_i", centred=False),
+)
+def weights_reproduce_affine_functions(weighted: bool = True, centred: bool = True) -> None:
+    """For any n, d and kernel K, the weights e'(Z'KZ)^-1 Z'K sum to 1 and cancel X_j - X_i. They
+    end in the factor K, and so vanish where it does."""
+    ones, x, centre = (
+        sp.MatrixSymbol("1", n, 1),
+        sp.MatrixSymbol("X", n, d),
+        sp.MatrixSymbol("x", 1, d),
+    )
+    z, kernel = sp.MatrixSymbol("Z", n, 1 + d), sp.MatrixSymbol("K", n, n)
+    first = sp.BlockMatrix([[sp.Identity(1)], [sp.ZeroMatrix(d, 1)]])
+    offsets, origin = x - ones * centre, centre if centred else sp.ZeroMatrix(1, d)
+    columns = sp.BlockMatrix([[ones, x - ones * origin]])
+    slopes = sp.BlockMatrix([[origin - centre], [sp.Identity(d)]])
+    # The constant is Z first, and the offsets are Z slopes. So it is enough to apply the fit to Z.
+    assert sp.block_collapse(columns * first) == ones
+    assert (sp.block_collapse(columns * slopes) - offsets).expand().doit().is_ZeroMatrix
+    gram = z.T * kernel * z if weighted else z.T * z
+    fitted = (sp.Inverse(gram) * z.T * kernel * z).doit(deep=False)
+    assert fitted == sp.Identity(1 + d)
+    assert sp.block_collapse(first.T * first) == sp.Identity(1)
+    assert sp.block_collapse(first.T * slopes).is_ZeroMatrix
 
 
-@check("Lemma 2.1", Kind.CASES, wrong("one weight off by a millionth", error=1e-6))
-def library_matches_symbolic_weights(error: float = 0.0) -> None:
+@check("Lemma 2.1", Kind.PROOF, wrong("s^2 = 1 + a_ii", sign=1))
+def contrast_length(sign: int = -1) -> None:
+    """For a ball of any size in any dimension, the contrast a - e_i has s^2 = 1 - a_ii."""
+    z, unit = sp.MatrixSymbol("Z", n, d + 1), sp.MatrixSymbol("e", n, 1)
+    hat = z * (z.T * z) ** -1 * z.T  # its row i holds the weights, as row i of Z is (1, 0, ..., 0)
+    assert hat.T.doit() == hat
+    assert (hat * z).doit() == z  # and so hat^2 = hat
+    # So any symmetric idempotent H may stand for it.
+    h = sp.MatrixSymbol("H", n, n)
+    contrast = h * unit - unit
+    length2 = (contrast.T * contrast).expand().subs(h.T, h).doit().subs(h**2, h)
+    assert (length2 - unit.T * unit - sign * unit.T * h * unit).expand().doit().is_ZeroMatrix
+
+
+@check(
+    "Lemma 2.1",
+    Kind.NUMERIC,
+    planted(
+        "weights off by a millionth",
+        library_plane,
+        "= solution[:, :, 0]",
+        "= solution[:, :, 0] + 1e-6",
+    ),
+)
+def library_matches_symbolic_weights() -> None:
     """The library's contrasts are the symbolic weights evaluated at the neighbours, d = 1 and 2."""
     for dim in (1, 2):
-        points, weights, determinant = symbolic_weights(dim, True)
+        points, weights, determinant = symbolic_weights(dim)
         evaluate = sp.lambdify(list(points), list(weights / determinant))
         x = np.random.default_rng(dim).integers(0, 10**6, (20, dim))
         for i, row in enumerate(local_linear(x).contrasts.toarray()):
             nearest = np.argsort(np.sum((x - x[i]) ** 2, axis=1))[: dim + 2]
             expected = np.zeros(len(x))
             expected[nearest] = evaluate(*x[nearest].ravel().tolist())
-            expected[i] += error - 1
+            expected[i] -= 1
             assert same_direction(row, expected)
 
 
-@check("Lemma 2.1", Kind.CASES, wrong("the global rule's weights for the variable one", swap=True))
+@check(
+    "Lemma 2.1", Kind.NUMERIC, wrong("the global rule's weights for the variable one", swap=True)
+)
 def library_matches_rational_weights(swap: bool = False) -> None:
     """In rationals, on scattered points and grids with d = 2 to 5 and under both bandwidth rules,
     the contrasts cancel affine functions and equal the library's."""
@@ -120,26 +158,24 @@ def contrasts_do_not_vanish(interpolate: bool = False) -> None:
         assert not exact_contrast(SEVEN_POINTS, i, radius2).is_zero_matrix
 
 
-@check("Estimate (2)", Kind.PROOF, wrong("dividing by s_i^4", power=2))
-def unit_trace(power: int = 1) -> None:
-    """tr B = 1 for any M contrasts of any length."""
-    n, kept, i, j = sp.symbols("n M i j", integer=True, positive=True)
-    c, s = sp.IndexedBase("c"), sp.IndexedBase("s")
-    # tr(A'A) sums the squares of A's entries, row by row.
-    row = sp.factor_terms(sp.Sum(c[i, j] ** 2 / s[i] ** (2 * power), (j, 1, n)))
-    share = row.subs(sp.Sum(c[i, j] ** 2, (j, 1, n)), s[i] ** 2)
-    assert sp.summation(share / kept, (i, 1, kept)) == 1
-
-
-@check("Estimate (2)", Kind.CASES, wrong("dividing by n under the global rule", by_nobs=True))
-def library_matches_rational_matrix(by_nobs: bool = False) -> None:
+@check(
+    "Estimate (2)",
+    Kind.NUMERIC,
+    planted(
+        "dividing by n under the global rule",
+        Contrasts.matrix.func,
+        "len(self.kept)",
+        "len(self.site)",
+    ),
+)
+def library_matches_rational_matrix() -> None:
     """On the rational designs tr B = 1 exactly, and the library has the same B, tr(B^2), norm and
     row sums."""
     for design, points in enumerate(EXACT_DESIGNS):
         for bandwidth in ("variable", "global"):
             rows = list(exact_contrasts(design, bandwidth).values())
             scaled = sp.Matrix.vstack(*(c / c.dot(c) for c in rows))
-            exact = sp.Matrix.vstack(*rows).T * scaled / len(points if by_nobs else rows)
+            exact = sp.Matrix.vstack(*rows).T * scaled / len(rows)
             assert exact.trace() == 1
             b, fit = np.array(exact, dtype=float), local_linear(points, bandwidth)
             for computed, expected in (

@@ -1,0 +1,1 @@
+"""Bounds compared, in floating point, with the quantities that they bound."""

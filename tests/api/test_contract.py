@@ -171,6 +171,14 @@ def test_partition_reproduces_the_worked_example():
     assert_allclose([results.second_moment, results.floor], [35 / 3, 71 / 6])
 
 
+@pytest.mark.parametrize(("evaluation", "expected"), [(-1, -4), (0.5, 2)])
+def test_the_published_second_moment_may_be_negative(evaluation, expected):
+    train = np.arange(16) < 8
+    model = ef.Partition(np.where(train, 2, 2 * evaluation), np.arange(16) / 16)
+    results = model.fit(1, train=train, symmetric=False, standardize=False)
+    assert results.second_moment == results.params["second_moment"] == pytest.approx(expected)
+
+
 def test_importing_the_package_loads_nothing_heavy():
     code = "import sys, errorfloor; print('numpy' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -34,6 +34,7 @@ def test_every_shape_of_results_gives_the_figures_that_it_held(stored):
     results, figures = stored
     for name, loaded in results.items():
         held = dict(figures[name])
+        held.pop("minimax_lower_bound", None)  # it is computed on reading, by the current theory
         if name == "untouched":  # release 0.1 had not yet computed its interval
             held = {key: held[key] for key in ("floor", "rsquared", "bse", "settings")}
         assert_holds(loaded.to_dict(), held, (name,))

@@ -78,8 +78,8 @@ def test_the_summary_shows_errors_apart_with_meaning_and_assumptions(fitted):
     assert f"Floor (MSE) {' '.join(map(number, figures))} [{low}, {high}]" in text
     assert f"squared error of about {number(fitted.floor)} (90% interval: {low} to {high})" in text
     assert "Rows are assumed independent" in text and "resolve the mean" in text
-    bound = ef.bounds.minimax_lower_bound(150, 3, variance=fitted.floor).value
-    assert f"at least {number(bound)} (minimax lower bound)" in text
+    share = ef.bounds.minimax_lower_bound(150, 3).value
+    assert f"off by at least {share:.1%} on average in the worst case" in text
     assert "sampling error only" not in text
     assert "sampling error only" in flowing(fitted.summary(kind="sampling"))
 
@@ -87,6 +87,14 @@ def test_the_summary_shows_errors_apart_with_meaning_and_assumptions(fitted):
 def test_a_binary_response_has_a_brier_score_and_no_gaussian_bound(wages):
     text = flowing(ef.LocalLinear(wages["wage"] > 1, wages["age"]).fit().summary())
     assert "Brier score" in text and "minimax" not in text
+
+
+def test_dependent_rows_get_no_minimax_bound(wages):
+    results = ef.LocalLinear(
+        wages["wage"], wages["age"], groups=wages.reset_index().index // 2
+    ).fit()
+    assert results.to_dict()["minimax_lower_bound"] is None
+    assert "minimax" not in flowing(results.summary())
 
 
 def test_a_test_states_the_most_that_is_lost(fitted):

@@ -53,15 +53,14 @@ def pooled_partition(table: DaskTable, method: Method) -> Figures:
     pairs = pilot.error.pair_variance * len(sample)
     work = partial(_moments, cubes=cubes, centre=centre, origin=origin, pair_variance=pairs)
     own = reduce(add, compute(table.map(work, shared))).parameters()
-    floor = max(floor_from_sums(cells, form, options["symmetric"]), 0.0)
+    floor = floor_from_sums(cells, form, options["symmetric"])
 
     kernel = pooled_kernel(table, method)
-    parameters = replace(own, floor=floor).with_reference(kernel.parameters)
+    parameters = replace(own, floor=max(floor, 0.0)).with_reference(kernel.parameters)
     alone = cells.counts[cells.counts[:, ::-1] == 0].sum()
     settings = pilot.settings | {"rows in empty cells": f"{alone:.0f}"} | describe_pieces(table)
-    return Figures(
-        parameters.values, parameters, settings, kernel.response_type, kernel.notes, details
-    )
+    values = method.reported(parameters.values, parameters.mean_square - floor)
+    return Figures(values, parameters, settings, kernel.response_type, kernel.notes, details)
 
 
 def _cell_sums(piece: Sample, cubes: Cubes, centre: float) -> CellSums:

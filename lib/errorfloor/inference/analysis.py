@@ -26,6 +26,11 @@ class Method:
     def learn(self, sample: Sample, **options: Any) -> LearntEstimate:
         return self.learner(sample, n_jobs=self.n_jobs, **options)
 
+    def reported(self, values: Array, second_moment: float) -> Array:
+        """`values`, with Györfi and Walk's S_n unclipped if it was asked for as they define it."""
+        as_published = "estimate" in self.options and not self.options["standardize"]
+        return np.array([values[0], second_moment, values[2]]) if as_published else values
+
 
 class Analysis:
     """The fit of `method` to `sample`.
@@ -75,10 +80,11 @@ class Analysis:
     @cached_property
     def values(self) -> Array:
         """The point estimates, which for independent rows need no standard error."""
-        y = self.sample.y
-        if not self.sample.dependence.independent:
-            return self.own.values
-        return parameter_values(self.estimate.floor, centred(y).var(ddof=1), float(np.mean(y**2)))
+        y, floor = self.sample.y, self.estimate.floor
+        mean_square = float(np.mean(y**2))
+        values = parameter_values(floor, centred(y).var(ddof=1), mean_square)
+        values = values if self.sample.dependence.independent else self.own.values
+        return self.method.reported(values, mean_square - floor)
 
     @cached_property
     def own(self) -> Parameters:

@@ -43,11 +43,11 @@ def fit_summary(fit: Record) -> Summary:
     ]
     if fit["kind"] == "sampling":
         blocks.append(SAMPLING_ONLY)
-    if fit["minimax_lower_bound"] is not None:
+    if fit["minimax_share"] is not None:
         blocks.append(
-            f"With {fit['nobs']:,} independent rows and Gaussian noise up to this size, every "
-            "estimator of the floor has a worst-case mean absolute error of at least "
-            f"{number(fit['minimax_lower_bound'])} (minimax lower bound)."
+            f"With {fit['nobs']:,} independent rows, every estimator of the floor is off by at "
+            f"least {100 * fit['minimax_share']:.2g}% on average in the worst case, even if it "
+            "knows the mean (minimax lower bound). That is no error bar for this fit."
         )
     blocks += [assumptions(fit["dependence"]), *(f"Note: {note}" for note in fit["notes"])]
     return Summary(f"Error floor of {fit['response']}", blocks)

@@ -90,7 +90,9 @@ class FloorResults(ParameterResults, Stored):
     trace_b2 = _detail("trace_b2", "LocalLinear", "tr B^2, where the estimate is y'By.")
     norm_b = _detail("norm_b", "LocalLinear", "The largest eigenvalue of B.")
     cell_size = _detail("cell_size", "Partition", "The side of the cubes.")
-    theorem1_variance = _detail("theorem1_variance", "Partition", "Györfi and Walk's variance.")
+    theorem1_variance = _detail(
+        "theorem1_variance", "Partition", "n Var S_n for the uncentred, one-way 'split' estimate."
+    )
 
     def __init__(
         self, model: Model, n_jobs: int, options: Record, found: Analysis | Figures | None
@@ -359,10 +361,10 @@ class FloorResults(ParameterResults, Stored):
         if figures.parameters.leaks:
             notes.append(LEAK_NOTE.format(response=labels.response))
         estimates = self._estimates(alpha, kind, alternative)
-        bound = None
-        if figures.response_type == "continuous" and self.floor > 0:
-            dim = max(len(labels.columns), 1)
-            bound = minimax_lower_bound(self.nobs, dim, "random", variance=self.floor).value
+        share = None
+        independent = labels.grouping.kind == "independent" and not labels.kept_copies
+        if independent and figures.response_type == "continuous" and self.floor > 0:
+            share = minimax_lower_bound(self.nobs, len(labels.columns)).value
         record = {
             "method": self.method,
             "response": labels.response,
@@ -371,7 +373,8 @@ class FloorResults(ParameterResults, Stored):
             "columns": labels.columns,
             **estimates,
             "attained": self.attained,
-            "minimax_lower_bound": bound,
+            "minimax_share": share,
+            "minimax_lower_bound": share and share * self.floor,
             "dropped_missing": labels.dropped_missing,
             "kept_missing": labels.kept_missing,
             "dropped_copies": labels.dropped_copies,

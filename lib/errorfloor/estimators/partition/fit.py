@@ -102,7 +102,10 @@ class PartitionEstimate:
 
     @cached_property
     def theorem1_variance(self) -> float:
-        """The limit of n Var S_n for halves of n rows, Var(Y m) + E[(Y - m)^2 m^2], plugged in."""
+        """The limit of n Var S_n for halves of n rows, Var(Y m) + E[(Y - m)^2 m^2], plugged in.
+
+        It describes the uncentred, one-way "split" estimate, whatever this fit's options are.
+        """
         bins, moment = self._form
         rows = slice(None) if self._symmetric else ~self.train
         fitted = self._centre + fitted_by_row(self._y, bins, moment.pairing)[rows]

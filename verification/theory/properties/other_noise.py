@@ -44,7 +44,7 @@ def invariance_principle() -> str:
         excess = np.max(tails - indefinite_tail(np.linalg.eigvalsh(matrix), thresholds - shift))
         gap = bounds.invariance_gap(matrix, shift, kurtosis=noise.kurtosis).value
         assert excess <= gap + 1e-9
-        return excess / gap
+        return excess / gap if gap < 1 else 0
 
     pair = {"matrix": (1 - np.eye(2)) / 2, "noise": Noise.coin(0.0165), "shift": 51.0}
     inputs = {"matrix": hollow_matrices(MOST_ROWS), "noise": noises, "shift": magnitudes(0.1, 300)}

@@ -23,6 +23,7 @@ Bandwidth = Literal["variable", "global"]
 
 SPARE_SHARE = 0.1  # of rows that may go without a contrast before a factor is given up
 INDICATOR_WORK = 2e10  # the most multiplications spent on a search among indicator columns
+MAX_INDICATORS = 1000  # the fits in such a search take time that grows with their square
 
 
 @dataclass(frozen=True)
@@ -226,7 +227,9 @@ def _least_balls(sites: _Sites, n_jobs: int) -> list[tuple[BallSearch, Balls, bo
         # Nothing can cancel the effect of a level that has one row.
         shared = np.all([size[c] > 1 for size, c in zip(sizes, levels.T, strict=True)], axis=0)
         eligible = np.flatnonzero(waiting & shared)
-        if 0 < max(len(eligible), 100) * len(waiting) * sum(map(len, sizes)) <= INDICATOR_WORK:
+        width = sum(map(len, sizes))
+        work = max(len(eligible), 100) * len(waiting) * width
+        if width <= MAX_INDICATORS and work <= INDICATOR_WORK:
             indicators = [codes[:, None] == np.unique(codes) for codes in levels.T]
             try_searches(np.column_stack([sites.points, *indicators]), levels[:, :0], eligible)
         if sites.counts[waiting].sum() <= SPARE_SHARE * sites.counts.sum():

@@ -46,6 +46,9 @@ class OptionError(ValueError):
     def __str__(self) -> str:
         return self.worded(str)
 
+    def __repr__(self) -> str:
+        return f"OptionError({str(self)!r})"
+
 
 def invalid(name: str, allowed: str, value: object) -> OptionError:
     """The error for an option whose value is not among those `allowed`."""

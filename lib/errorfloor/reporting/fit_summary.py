@@ -84,10 +84,10 @@ def reached(fit: Record) -> str:
     """A sentence that sets the attained error beside the floor, or nothing."""
     if fit["attained"] is None or fit["variance"] == 0:
         return ""
-    builder = "this fit" if fit["method"] == "ErrorFloor" else "the default estimator, ErrorFloor,"
+    builder = "this fit" if fit["method"] == "ErrorFloor" else "ErrorFloor, the default estimator,"
     text = f"The predictor that {builder} built has reached {number(fit['attained'])} out of sample"
     if fit["attained"] <= fit["floor"]:
-        return f"{text}, so the estimate leaves no room for a better one."
+        return f"{text}, which is already as low as the estimate."
     return f"{text}, and {number(fit['floor'])} may be possible."
 
 

@@ -31,7 +31,7 @@ def message(data, features=FEATURES):
     return str(caught.value)
 
 
-@pytest.mark.parametrize("dtype", ["str", "category", object])
+@pytest.mark.parametrize("dtype", ["string", "category", object])
 def test_every_complete_row_is_encoded_as_in_memory(dtype, rows, spread):
     rows = rows.sort_values("site").assign(
         flat=1.0, twin=lambda f: f["a"], big=lambda f: f["a"] > 0.9
@@ -193,7 +193,7 @@ def test_an_identifier_is_judged_by_all_rows_and_hides_no_copies(rows, spread):
     assert (model.exog_names, model.data.kept_copies) == (["a", "pair"], 1200)
 
 
-@pytest.mark.parametrize("dtype", ["str", "category"])
+@pytest.mark.parametrize("dtype", ["string", "category"])
 def test_missing_features_are_kept_as_in_memory(dtype, rows, spread):
     rows.loc[:3000, "site"] = None  # whole partitions
     rows.loc[2000:5000, "a"] = np.nan

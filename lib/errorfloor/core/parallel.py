@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 from threadpoolctl import ThreadpoolController
@@ -15,6 +16,8 @@ Outcome = TypeVar("Outcome")
 
 _progress_wanted = ContextVar("progress_wanted", default=False)
 _in_task = ContextVar("in_task", default=False)
+_blas_lock = Lock()
+_blas_users: list[Any] = []  # the limit in force, once for each block that needs it
 
 
 @contextmanager
@@ -37,8 +40,17 @@ def _thread_pools() -> ThreadpoolController:
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep BLAS on one thread, so that rounding does not depend on the number of cores."""
-    with _thread_pools().limit(limits=1, user_api="blas"):
+    # The limit is the whole process's, so only the last of several threads may lift it.
+    with _blas_lock:
+        limit = _blas_users[0] if _blas_users else _thread_pools().limit(limits=1, user_api="blas")
+        _blas_users.append(limit)
+    try:
         yield
+    finally:
+        with _blas_lock:
+            _blas_users.pop()
+            if not _blas_users:
+                limit.restore_original_limits()
 
 
 def map_tasks(
@@ -54,7 +66,7 @@ def map_tasks(
         # Within a task, the other tasks already fill the cores.
         if len(items) == 1 or _in_task.get():
             return [work(item) for item in items]
-        pool = Parallel(n_jobs=n_jobs, require="sharedmem", return_as="generator")
+        pool = Parallel(n_jobs=n_jobs, backend="threading", return_as="generator")
         outcomes = pool(delayed(copy_context().run)(task, item) for item in items)
         hidden = None if _progress_wanted.get() else True  # None: shown on a terminal only
         return list(tqdm(outcomes, label, len(items), leave=False, delay=1, disable=hidden))

@@ -1,6 +1,8 @@
 """One column of any type, as numbers."""
 
 from dataclasses import dataclass, replace
+from datetime import time
+from decimal import Decimal
 from typing import Any, Literal
 
 import numpy as np
@@ -78,6 +80,8 @@ def as_factor(name: str, series: pd.Series) -> Column:
 
 def as_column(name: str, series: pd.Series) -> Column:
     """Numbers stay numbers; text, categories and booleans become factors."""
+    if series.dtype.type in (Decimal, time):  # Arrow's own types for them
+        series = series.astype(object)
     if series.dtype == object:
         series = _narrowed(series)
     dtype = series.dtype
@@ -109,6 +113,8 @@ def _narrowed(objects: pd.Series) -> pd.Series:
         return objects.where(objects.notna(), np.nan).astype(float)
     if held in DATE_TYPES:
         return pd.to_datetime(objects, utc=True)
+    if held == "time":  # the time since midnight
+        return pd.to_timedelta(objects.map(lambda at: f"{at:%H:%M:%S.%f}", na_action="ignore"))
     return objects.infer_objects()
 
 

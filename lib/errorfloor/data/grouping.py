@@ -1,5 +1,6 @@
 """`groups=`, `time=` and `gap=`, turned into a `Dependence`."""
 
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -15,6 +16,7 @@ from errorfloor.data.inputs import Inputs, as_series, check_same_rows, name_of
 from errorfloor.data.limits import MIN_GROUPS, MIN_TIME_BLOCKS
 
 DAY = pd.Timedelta(days=1)
+UNIT_DAYS = {"d": 1, "w": 7, "m": 365.25 / 12, "y": 365.25}
 
 
 @dataclass(frozen=True)
@@ -119,10 +121,22 @@ def _gap_width(column: Column, gap: Any) -> float:
     # pandas would take a bare number for nanoseconds.
     if not is_duration or (isinstance(gap, str) and not any(map(str.isalpha, gap))):
         raise error
+    if isinstance(gap, str) and re.fullmatch(r"\s*[\d.]+\s*[mM]\s*", gap):
+        raise OptionError(Option("gap", gap), " may mean minutes or months. Spell the unit out.")
     try:
-        days = pd.Timedelta(gap) / DAY
+        days = pd.Timedelta(_in_days(gap) if isinstance(gap, str) else gap) / DAY
     except ValueError as cause:
         raise error from cause
     if not days > 0:
         raise error
     return float(days)
+
+
+def _in_days(duration: str) -> str:
+    """A duration with the units that pandas refuses or deprecates turned into days."""
+
+    def days(part: re.Match[str]) -> str:
+        return f"{float(part[1]) * UNIT_DAYS[part[2][0]]:f} days "
+
+    units = r"([\d.]+)\s*(d|days?|w|weeks?|months?|y|years?)(?![a-z])"
+    return duration if duration.startswith("P") else re.sub(units, days, duration.lower())

@@ -49,6 +49,9 @@ def as_frame(role: str, data: Any) -> pd.DataFrame:
         return pd.DataFrame({data.name: data}, copy=False)
     if is_dask(data):
         raise TypeError(f"{role} is a Dask object, but the data are in memory. Compute it first.")
+    if type(data).__module__.partition(".")[0] in ("polars", "pyarrow"):
+        # As floats, long identifiers with a gap among them would merge.
+        return as_frame(role, data.to_pandas(types_mapper=_nullable_integer))
     if hasattr(data, "to_pandas"):
         return as_frame(role, data.to_pandas())
     if isinstance(data, pd.api.extensions.ExtensionArray):
@@ -64,6 +67,10 @@ def as_frame(role: str, data: Any) -> pd.DataFrame:
     frame = pd.DataFrame(data, copy=False)
     frame.columns = pd.Index([None] * frame.shape[1], dtype=object)
     return frame
+
+
+def _nullable_integer(arrow_type: Any) -> Any:
+    return {"int64": pd.Int64Dtype(), "uint64": pd.UInt64Dtype()}.get(str(arrow_type))
 
 
 def as_series(role: str, data: Any) -> pd.Series:

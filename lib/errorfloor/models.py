@@ -1,5 +1,6 @@
 """The three models. They take the same data and return the same results class."""
 
+import warnings
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -10,9 +11,9 @@ from errorfloor.core.arrays import Array
 from errorfloor.core.protocols import MIN_ROWS, Estimate
 from errorfloor.core.records import Record
 from errorfloor.core.sample import Sample
-from errorfloor.core.validation import check_flag, check_jobs, suggestion
+from errorfloor.core.validation import check_choice, check_flag, check_jobs, suggestion
 from errorfloor.data.alignment import read_mask
-from errorfloor.data.encoding import encode, keeps_gaps
+from errorfloor.data.encoding import DataWarning, encode, keeps_gaps
 from errorfloor.data.formula import read_formula
 from errorfloor.data.inputs import (
     Inputs,
@@ -23,6 +24,7 @@ from errorfloor.data.inputs import (
     read_arrays,
     refusal,
 )
+from errorfloor.data.screening import leak_notes, sentinel_notes
 from errorfloor.estimators.kernel import fit_kernel
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
@@ -57,6 +59,8 @@ DATA_DOC = """
     duplicates : {"keep", "drop"}, optional
         What to do with rows that are exact copies. By default they are kept, unless they are
         far more than the ties in the response predict, which raises.
+    sentinels : {"raise", "keep"}
+        What to do if the response holds what looks like a code for missing, such as -999.
 
     Attributes
     ----------
@@ -91,7 +95,9 @@ class FloorModel(Stored):
         gap: Any = None,
         missing: str | None = "keep",
         duplicates: str | None = None,
+        sentinels: str = "raise",
     ) -> None:
+        check_choice("sentinels", sentinels, ["raise", "keep"])
         if is_dask(endog) or is_dask(exog):
             from errorfloor.distributed.table import read_table
 
@@ -100,6 +106,7 @@ class FloorModel(Stored):
                 endog, exog, missing=missing, duplicates=duplicates, min_rows=self._min_rows
             )
             self.data, self.nobs = self._table.labels, len(self._table)
+            self._screen(self._table.sample, sentinels)
             return
         self._sample, self.data = encode(
             endog if isinstance(endog, Inputs) else read_arrays(endog, exog),
@@ -111,6 +118,13 @@ class FloorModel(Stored):
             min_rows=self._min_rows,
         )
         self.nobs = len(self._sample)
+        self._screen(self._sample, sentinels)
+
+    def _screen(self, sample: Sample, sentinels: str) -> None:
+        self.data.notes.extend(sentinel_notes(sample, self.data, sentinels))
+        for note in leak_notes(sample, self.data):
+            self.data.notes.append(note)
+            warnings.warn(note, DataWarning, stacklevel=3)
 
     @classmethod
     def from_formula(
@@ -124,6 +138,7 @@ class FloorModel(Stored):
         gap: Any = None,
         missing: str | None = "keep",
         duplicates: str | None = None,
+        sentinels: str = "raise",
         eval_env: int = 0,
     ) -> Self:
         """Build the model from a formula such as ``"wage ~ age + C(region)"``.
@@ -138,7 +153,7 @@ class FloorModel(Stored):
             A boolean mask or row labels: the rows to use.
         groups, time : str or array_like, optional
             A column of `data`, or one value a row.
-        gap, duplicates
+        gap, duplicates, sentinels
             As in the constructor.
         missing : {"keep", "drop", "raise"}
             As in the constructor, but "keep" drops a row that lacks its response, group or time,
@@ -162,7 +177,14 @@ class FloorModel(Stored):
             endog, exog = read_formula(formula, frame, caller, keeps_gaps(missing)), None
         missing = None if keeps_gaps(missing) else missing
         model = cls(
-            endog, exog, groups=groups, time=time, gap=gap, missing=missing, duplicates=duplicates
+            endog,
+            exog,
+            groups=groups,
+            time=time,
+            gap=gap,
+            missing=missing,
+            duplicates=duplicates,
+            sentinels=sentinels,
         )
         model.formula = formula
         return model

@@ -1,10 +1,15 @@
 import json
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from errorfloor.cli import main
+from errorfloor.cli.arguments import build_parser
+from errorfloor.cli.files import load, read_bytes
+from errorfloor.cli.problems import Log
+from errorfloor.cli.table import read_table
 
 
 @pytest.fixture
@@ -42,10 +47,41 @@ def command(capsys):
         def error(self, *argv):
             status, (out, err) = main(argv), capsys.readouterr()
             assert (status, out) == (1, "")
-            assert err.startswith("errorfloor: error: ") and err.count("\n") == 1
+            assert err.startswith("errorfloor: error: ") and "Unexpected" not in err
             return err
 
         def refusal(self, *options, file="houses.csv"):
             return self.error("report", file, "--target=price", *options)
 
+        def corrected(self, *options, file="houses.csv"):
+            """The options of the command that a refusal ends in."""
+            words = shlex.split(self.refusal(*options, file=file).splitlines()[-1])
+            assert words[:3] == ["errorfloor", "report", file]
+            return words[3:]
+
     return Command()
+
+
+@pytest.fixture
+def read():
+    """The table and the notes that the command gets from a file, without a fit."""
+
+    def read(*options, file="houses.csv"):
+        parsed, log = build_parser().parse_args(["report", file, "--target=price", *options]), Log()
+        table = read_table(load(read_bytes(parsed.file), parsed, log), parsed, log)
+        assert not log.problems
+        return table, " ".join(log.notes)
+
+    return read
+
+
+@pytest.fixture
+def assert_holds():
+    def check(table, houses):
+        np.testing.assert_array_equal(table.target, houses["price"])
+        assert [name.lower() for name in table.features] == ["area", "district", "slope"]
+        np.testing.assert_array_equal(table.features.iloc[:, [0, 2]], houses[["area", "slope"]])
+        codes = pd.factorize(houses["district"], sort=True)[0]
+        np.testing.assert_array_equal(table.features.iloc[:, 1].cat.codes, codes)
+
+    return check

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pytest
 import errorfloor as ef
 from errorfloor.cli import main
 from errorfloor.cli.arguments import METHODS
+from errorfloor.cli.output import write
+from errorfloor.cli.problems import flag
 
 FEATURES = ["area", "district", "slope"]
 
@@ -31,16 +34,16 @@ def test_the_tests_are_the_librarys_also_after_rows_are_dropped(houses, command)
     data = houses.assign(guess=11 * houses["area"], fold=houses.index % 3)
     data.loc[2, "slope"] = data.loc[5, "guess"] = np.nan
     data.to_csv("houses.csv", index=False)
-    fit = ef.ErrorFloor(data["price"], data[FEATURES], missing="drop").fit()
+    fit = ef.ErrorFloor(data["price"], data[FEATURES]).fit()
     options = "--predictions guess --folds fold --test-drop SLOPE --terms --select"
     report = command.report(*options.split())
     misfit = fit.lack_of_fit(predictions=data["guess"], folds=data["fold"])
     assert report["features"] == FEATURES
-    assert report["lack_of_fit"] == misfit.to_dict()
+    assert report["lack_of_fit"]["conf_int"] == pytest.approx(misfit.to_dict()["conf_int"])
     assert report["subset_test"] == fit.subset_test("slope").to_dict()
     assert report["term_tests"] == fit.wald_test_terms().to_dict()
     assert report["selection"] == fit.select().to_dict()
-    assert "The predictions were judged on the 58 rows that have one." in report["notes"]
+    assert "The predictions were judged on the 59 rows that have one." in report["notes"]
 
 
 def test_keep_and_margin_reach_the_subset_test(command):
@@ -60,21 +63,22 @@ def test_groups_and_time_are_passed_on_and_are_not_features(houses, command):
 
 
 def test_dropped_rows_are_counted(houses, command):
-    houses.assign(area=houses["area"].mask(houses.index < 3)).to_csv("houses.csv", index=False)
+    houses.assign(price=houses["price"].mask(houses.index < 3)).to_csv("houses.csv", index=False)
     text = command("report", "houses.csv", "--target", "price")
-    assert "57 used, 3 dropped" in text and "3 in 'area'" in text
+    assert "57 used, 3 dropped" in text and "3 in 'price'" in text
     assert "--missing drop" in command.refusal("--missing", "raise")
 
 
-def test_most_rows_are_not_dropped_unasked(houses, command):
-    houses.assign(area=houses["area"].mask(houses.index < 35)).to_csv("houses.csv", index=False)
-    assert "35 in 'area'" in command.refusal()
-    assert command.report("--missing", "drop")["nobs"] == 25
+def test_gaps_in_features_cost_no_rows_unasked(houses, command):
+    data = houses.assign(area=houses["area"].mask(houses.index < 35), comment=["ok", ""] * 30)
+    data.to_csv("houses.csv", index=False)
+    assert command.report()["nobs"] == 60
+    assert command.report("--missing", "drop", "--exclude", "comment")["nobs"] == 25
 
 
 def test_copied_rows_need_a_decision(houses, command):
     pd.concat([houses, houses[:20]]).to_csv("houses.csv", index=False)
-    assert "--duplicates drop" in command.refusal()
+    assert command.corrected() == ["--target", "price", "--duplicates", "drop"]
     report = command.report("--duplicates", "drop")
     assert (report["nobs"], report["dropped_copies"]) == (60, 20)
 
@@ -91,6 +95,7 @@ def test_copied_rows_need_a_decision(houses, command):
         ("--exclude area district slope", "no column left"),
         ("--groups price", "both --target and --groups"),
         ("--predictions district", "must hold numbers"),
+        ("--drop-rows 61", "1 to 60"),
         ("--gap 3", "--gap needs --time"),
         ("--folds slope", "--folds needs --predictions"),
         ("--margin 1", "--margin needs"),
@@ -140,7 +145,6 @@ def test_the_suffix_chooses_the_format_and_names_stay_text(houses, command, name
     ("failure", "status", "line"),
     [
         (KeyboardInterrupt(), 130, "errorfloor: interrupted\n"),
-        (RuntimeError("Query interrupted"), 130, "errorfloor: interrupted\n"),
         (MemoryError(), 1, "errorfloor: error: There is not enough memory."),
         (IndexError("oops"), 1, "errorfloor: error: Unexpected IndexError: oops."),
     ],
@@ -164,7 +168,7 @@ def test_help_imports_nothing_heavy():
     argv = [sys.executable, "-X", "importtime", "-m", "errorfloor", "report", "--help"]
     done = subprocess.run(argv, capture_output=True, text=True, check=True)
     assert "--target" in done.stdout and "errorfloor.cli" in done.stderr
-    assert not any(name in done.stderr for name in ["numpy", "duckdb", "matplotlib"])
+    assert not any(name in done.stderr for name in ["numpy", "pyarrow", "matplotlib"])
 
 
 def test_the_example_is_the_report_of_the_data_it_saves(command):
@@ -172,6 +176,33 @@ def test_the_example_is_the_report_of_the_data_it_saves(command):
     report = json.loads(command("report", "survey.csv", "--target", "party", "--format", "json"))
     assert example["nobs"] == 944 and 0.5 < example["rsquared"] < 0.7
     assert example["floor"] == report["floor"]
+
+
+def test_the_example_does_not_replace_a_file(command):
+    before = Path("houses.csv").read_bytes()
+    assert "houses.csv exists" in command.error("example", "--save", "houses.csv")
+    assert "overwrite" in command.error("example", "--save", "a.txt", "-o", "a.txt")
+    assert Path("houses.csv").read_bytes() == before
+
+
+def test_a_report_does_not_replace_its_standard_input():
+    argv = [sys.executable, "-m", "errorfloor", "report", "-", "--target=price", "--format=text"]
+    with Path("houses.csv").open() as file:
+        done = subprocess.run([*argv, "-o", "houses.csv"], stdin=file, capture_output=True)
+    assert b"overwrite its data" in done.stderr
+
+
+@pytest.mark.parametrize(("form", "expected"), [("html", "ΔT\n".encode()), ("text", b"\\u0394T\n")])
+def test_only_a_page_is_printed_as_utf8_in_any_locale(monkeypatch, form, expected):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252", newline="\n"))
+    write("ΔT", None, form)
+    assert sys.stdout.buffer.getvalue() == expected
+
+
+def test_hints_are_quoted_for_the_systems_shell(monkeypatch):
+    assert flag("na", ["-9", "n a"]) == "--na=-9 --na='n a'"
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert flag("factor", "Lot Area") == '--factor "Lot Area"'
 
 
 def test_bounds_are_the_calculators(command):

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import errorfloor as ef
@@ -22,8 +23,8 @@ def test_a_folder_split_by_a_column_gives_the_floor_of_all_its_rows(report, rows
     rows = rows[:300].assign(a=rows["a"].where(rows.index >= 20), code=rows.index[:300] % 3)
     spread(rows, 2).to_parquet(tmp_path, partition_on="site")
     found = report("--exclude", "hidden", "--factor", "code", "--format", "json")
-    expected = ef.ErrorFloor.from_formula("y ~ a + C(code) + site", rows, missing="drop").fit()
-    assert (found["nobs"], found["dropped_missing"]) == (280, 20)
+    expected = ef.ErrorFloor.from_formula("y ~ a + C(code) + site", rows).fit()
+    assert (found["nobs"], found["dropped_missing"]) == (300, 0)
     assert found["floor"] == pytest.approx(expected.floor, rel=1e-4)
     assert "Read as labels: code and site." in found["notes"]
 
@@ -35,9 +36,9 @@ def test_a_folder_split_by_a_column_gives_the_floor_of_all_its_rows(report, rows
         (["--groups", "site"], "which --groups would need"),
         (["--format", "html"], "an HTML report"),
         (["--method", "local-linear"], "--method local-linear"),
-        (["--na", "x"], "--na does not apply"),
+        (["--decimal", ","], "--decimal does not apply"),
         (["--duplicates", "drop"], "--duplicates drop cannot run"),
-        ([], "would drop 60 of 100 rows"),
+        (["--missing", "raise"], "60 of 100 rows"),
     ],
 )
 def test_what_a_folder_cannot_do_is_refused(options, words, report, rows, spread, tmp_path):
@@ -47,3 +48,43 @@ def test_what_a_folder_cannot_do_is_refused(options, words, report, rows, spread
 
 def test_an_empty_folder_is_refused(report):
     assert "without Parquet files" in report()
+
+
+def test_all_parts_are_read_and_no_leftovers(report, rows, spread, tmp_path):
+    rows = rows[:90].set_index("a")
+    spread(rows.iloc[:30].reset_index(), 1).to_parquet(tmp_path, write_metadata_file=True)
+    rows.iloc[30:60].to_parquet(tmp_path / "later.parquet")
+    rows.iloc[60:].to_parquet(tmp_path / "B.PARQUET")
+    (tmp_path / "._later.parquet").write_text("resource fork")
+    (tmp_path / "_delta_log").mkdir()
+    rows.to_parquet(tmp_path / "_delta_log" / "checkpoint.parquet")
+    found = report("--format", "json")
+    assert (found["nobs"], sorted(found["features"])) == (90, ["a", "hidden", "site"])
+
+
+def test_a_null_partition_is_a_missing_label(report, rows, tmp_path):
+    rows = rows[:90].assign(site=rows["site"].where(rows["site"] != "west"))
+    rows.to_parquet(tmp_path, partition_cols=["site"], index=False)
+    expected = ef.ErrorFloor(rows["y"], rows[["a", "hidden", "site"]]).fit()
+    assert report("--format", "json")["floor"] == pytest.approx(expected.floor, rel=1e-4)
+
+
+def test_a_faulty_part_is_named(report, rows, tmp_path):
+    rows[:30].to_parquet(tmp_path / "a.parquet")
+    rows[30:60].drop(columns="hidden").to_parquet(tmp_path / "b.parquet")
+    assert "b.parquet lacks the column 'hidden'" in report()
+    assert report("--exclude", "hidden", "--format", "json")["nobs"] == 60
+    (tmp_path / "c.parquet").write_text("cut short")
+    assert "c.parquet cannot be read as Parquet" in report()
+
+
+def test_a_folder_is_screened_like_a_file(report, rows, tmp_path):
+    rows = rows[:100].assign(y=np.where(rows.index[:100] % 10, rows["y"][:100], -200))
+    rows.assign(twice=2 * rows["y"]).to_parquet(tmp_path / "a.parquet")
+    assert "--exclude twice" in report()
+    assert report("--exclude", "twice", "--na=-200", "--format", "json")["nobs"] == 90
+
+
+def test_a_report_does_not_replace_a_part(report, rows, tmp_path):
+    rows[:30].to_parquet(part := tmp_path / "a.parquet")
+    assert "overwrite its data" in report("-o", str(part), "--format", "json")

@@ -1,24 +1,14 @@
 """The `errorfloor` command: read a table, call the library, print."""
 
 import os
-import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from errorfloor.cli.arguments import build_parser
+from errorfloor.cli.problems import Problem, worded
 
 __all__ = ["main"]
-
-# The library's messages name its arguments; the command's users need the options.
-AS_OPTIONS = {
-    r"\b(missing|duplicates)='(\w+)'": r"--\1 \2",
-    r"\b(column|subject|it) as (time|groups)\b": r"\1 as --\2",
-    r"\bleave (the column|it) out\b": r"leave \1 out with --exclude",
-    r"\balpha=": "--alpha ",
-    r"\bn_jobs\b": "--jobs",
-    r"^(alpha|gap|margin|nobs|dim|variance|curvature|probability)\b": r"--\1",
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -53,9 +43,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _is_interrupt(error: BaseException) -> bool:
-    """DuckDB, and compiled modules that are being imported, turn Ctrl-C into their own errors."""
-    wrapped = isinstance(error.__context__, KeyboardInterrupt) or str(error) == "Query interrupted"
-    return wrapped or isinstance(error, KeyboardInterrupt)
+    """Compiled modules that are being imported turn Ctrl-C into their own errors."""
+    return any(isinstance(each, KeyboardInterrupt) for each in (error, error.__context__))
 
 
 def _message(error: BaseException) -> str:
@@ -63,9 +52,7 @@ def _message(error: BaseException) -> str:
         return "There is not enough memory. Use fewer features, or a random sample of the rows."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
-    message = " ".join(str(error).splitlines())
-    if not isinstance(error, ValueError | TypeError | OSError):
-        return f"Unexpected {type(error).__name__}: {message}. Add --traceback to see where."
-    for argument, option in AS_OPTIONS.items():
-        message = re.sub(argument, option, message)
-    return message
+    message = worded(error) if isinstance(error, Problem) else " ".join(worded(error).splitlines())
+    if isinstance(error, ValueError | TypeError | OSError):
+        return message
+    return f"Unexpected {type(error).__name__}: {message}. Add --traceback to see where."

@@ -6,7 +6,9 @@ from typing import Any, NoReturn
 
 METHODS = {"errorfloor": "ErrorFloor", "local-linear": "LocalLinear", "partition": "Partition"}
 FORMATS = {".txt": "text", ".json": "json", ".md": "markdown", ".tex": "latex", ".html": "html"}
+PARQUET = (".parquet", ".parq", ".pq")
 COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 
 
 class _Parser(ArgumentParser):
@@ -30,6 +32,14 @@ def count(text: str) -> int:
     return int(value)
 
 
+def gap(text: str) -> float | str:
+    """A number, or a duration such as '7 days'."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="errorfloor",
@@ -51,12 +61,8 @@ def build_parser() -> ArgumentParser:
 
 def _report(parser: ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE --target COLUMN [options]"
-    parser.add_argument(
-        "file",
-        type=Path,
-        metavar="FILE",
-        help="a CSV, TSV, xlsx or Parquet file, or a Parquet folder",
-    )
+    kinds = "a CSV, TSV, xlsx or Parquet file, a Parquet folder, or - for standard input"
+    parser.add_argument("file", type=Path, metavar="FILE", help=kinds)
     _columns(parser)
     _analysis(parser)
     _reading(parser)
@@ -68,10 +74,13 @@ def _columns(parser: ArgumentParser) -> None:
     add("--target", required=True, metavar="COLUMN", help="the column to predict")
     add("--features", **COLUMNS, help="what to predict it from (default: all other columns)")
     add("--exclude", **COLUMNS, help="columns to leave out of the default features")
-    add("--factor", **COLUMNS, help="columns to take as labels, exactly as written")
+    add("--include", **COLUMNS, default=[], help="columns to use though they seem not to be data")
+    add("--factor", **COLUMNS, default=[], help="columns to take as labels, exactly as written")
     add("--groups", metavar="COLUMN", help="the subject of each row, if subjects have several")
     add("--time", metavar="COLUMN", help="the time of each row, for a time series")
-    add("--gap", help="how far apart in time rows are independent, such as 12 or '7 days'")
+    add(
+        "--gap", type=gap, help="how far apart in time rows are independent, such as 12 or '7 days'"
+    )
 
 
 def _analysis(parser: ArgumentParser) -> None:
@@ -85,23 +94,28 @@ def _analysis(parser: ArgumentParser) -> None:
     add("--predictions", metavar="COLUMN", help="held-out predictions to judge against the floor")
     add("--folds", metavar="COLUMN", help="the fold of each cross-validated prediction")
     add("--margin", type=float, metavar="MSE", help="test instead that the loss is below this")
-    add("--missing", choices=["drop", "raise"], help="(default: drop up to half of the rows)")
+    add("--missing", choices=["keep", "drop", "raise"], default="keep", help="(default: keep)")
     add("--duplicates", choices=["keep", "drop"], help="(default: stop if copies look accidental)")
+    add("--sentinels", choices=["keep"], default="raise", help="use a -999 in the target as it is")
     add("--jobs", type=int, default=-1, metavar="N", help="threads (default: one a core)")
     add("--scheduler", metavar="ADDRESS", help="the Dask cluster for a folder (default: threads)")
 
 
 def _reading(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading the file").add_argument
-    add("--sep", metavar="CHAR", help=r"the separator, \t for a tab (default: , ; | or tab)")
+    add("--sep", metavar="CHAR", help=r"the separator, \t for a tab (default: , ; | tab or spaces)")
     add("--decimal", choices=[".", ","], metavar="CHAR", help="the decimal mark (default: .)")
     add("--thousands", metavar="CHAR", help="the thousands mark (default: none)")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--na", nargs="+", action="extend", metavar="WORD", help="more words for a missing value")
+    add("--na", **SEVERAL, metavar="WORD", help="more words for a missing value, or COLUMN=WORD")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y (default: ISO 8601)")
     add("--skip-rows", type=count, metavar="N", help="lines to skip above the header")
     add("--skip-footer", type=count, metavar="N", help="rows to skip at the end, such as totals")
-    add("--sheet", metavar="NAME", help="the sheet of an xlsx file (default: the first)")
+    add("--no-header", action="store_true", default=None, help="name the columns 1, 2, ...")
+    add("--drop-rows", **SEVERAL, type=count, metavar="N", help="data rows to skip, from 1")
+    add("--totals", choices=["keep", "drop"], help="rows that sum up others (default: stop)")
+    add("--sheet", metavar="NAME", help="the sheet of an xlsx file (default: the first shown)")
+    add("--hidden-rows", choices=["keep", "drop"], help="of an xlsx file (default: stop)")
 
 
 def _output(parser: ArgumentParser) -> None:

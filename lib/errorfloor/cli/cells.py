@@ -1,223 +1,236 @@
-"""One column of text, as numbers, dates or labels. What could be two of them is refused."""
+"""One column of cells, as numbers, dates or labels. What could be two of them is refused."""
 
 import re
-import shlex
+import warnings
 from argparse import Namespace
-from dataclasses import dataclass
+from collections.abc import Iterable
+from datetime import time, timedelta
+from numbers import Number
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
-from errorfloor.cli.sheet import BLANKS, Sheet, spelling
+from errorfloor.cli.problems import Log, Problem, flag
+from errorfloor.cli.sheet import BLANKS, UNCOMPUTED, Sheet, spelling
 from errorfloor.data.columns import DATE_TEXT, FEW_LEVELS
 
 MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "null"]
-MARKED_DIGITS = r"[-+\u2212]?[.,]?\d[\d.,'\u2019\s]*(e[-+]?\d+)?"
-AMOUNT = rf"[-(<>='\"]{{0,2}}\s*[$€£¥]?\s*{MARKED_DIGITS}\s*[%$€£¥)\"-]?"
+DIGITS = r"[-+]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?"
+AMOUNT = rf"[-(<>='\"]{{0,2}}\s*[$€£¥]?\s*{DIGITS}\s*[%$€£¥)\"-]?"
 AMOUNT_WITH_UNIT = rf"([a-z]{{3}}\s)?{AMOUNT}\s*[^\d\s]{{0,6}}"
+CURRENCY = r"[$€£¥]|^[A-Z]{3}(?= )"
+UNIT = rf" ?({CURRENCY}|(?:(?<=\d)|(?<=\d ))[^\d\s.,()'\"-]{{1,6}}$) ?"
+TEXT = "string[pyarrow]"
+PADDED = r"0\d\d+"
+MARKS = [(".", ","), (",", None), (",", "."), (".", " "), (",", " "), (".", "'")]
+TYPESET = str.maketrans("\u2212\xa0\u202f\u2019", "-  '")
 MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-DATE = "|".join(
-    [
-        DATE_TEXT,
-        r"\d{4}[-/](0\d|1[012])|\d{4}\.\d\d\.\d\d|\d\d?[-/.]\d\d?[-/.]\d\d( \d.*)?",
-        rf"(\w+,? )?(\d\d?\.?[- ]?)?{MONTH}[- ]?\d.*",
-        r"\d\d?:\d\d.*",
-    ]
+DATE = (
+    rf"{DATE_TEXT}|\d{{4}}[-/](0\d|1[012])|\d{{4}}\.\d\d\.\d\d|\d\d?[-/.]\d\d?[-/.]\d\d( \d.*)?"
+    rf"|(\w+,? )?(\d\d?\.?[- ]?)?{MONTH}[- ]?\d.*|\d\d?:\d\d.*"
 )
 
 
-@dataclass(frozen=True)
-class Notation:
-    """How a file writes its values."""
+def decimal_mark(options: Namespace) -> str:
+    return options.decimal or ("," if options.thousands == "." else ".")
 
-    decimal: str
-    thousands: str
-    marks_given: bool
-    missing: list[str]
-    date_format: str | None
 
-    @classmethod
-    def from_options(cls, options: Namespace) -> "Notation":
-        thousands = options.thousands or ""
-        decimal = options.decimal or ("," if thousands == "." else ".")
-        if thousands == decimal or len(thousands) > 1 or thousands.isalnum():
-            raise ValueError("--thousands takes one mark, which must differ from --decimal.")
-        missing = [*MISSING, *(word.strip().lower() for word in options.na or [])]
-        given = bool(options.decimal or thousands)
-        return cls(decimal, thousands, given, missing, options.date_format)
-
-    @property
-    def number(self) -> str:
-        """A thousands mark must be followed by three digits, so 28,56 is never 2856."""
-        point, whole = f"[{self.decimal}]", r"\d+"
-        if self.thousands:
-            whole = rf"(\d+|[1-9]\d?\d?(\x{{{ord(self.thousands):x}}}\d\d\d)+)"
-        return rf"(?i)[-+]?(({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?|inf|infinity)"
+def is_plain(cells: str) -> bool:
+    """Whether lines hold only numbers, whose spelling tells nothing that their values do not."""
+    text = [cell for cell in cells.lower().split() if cell not in MISSING]
+    numbers = all(map(re.compile(f"(?!{PADDED}$){DIGITS}").fullmatch, text))
+    return bool(text) and numbers and not _dots_may_group(text)
 
 
 class Cells:
-    """A column of a sheet. Its methods return a Series indexed by data row, from 1."""
+    """A column of a sheet. Each distinct cell is judged once; results are indexed by data row."""
 
-    def __init__(self, sheet: Sheet, position: int, notation: Notation, notes: list[str]) -> None:
-        self.sheet, self.notation, self.notes = sheet, notation, notes
-        self.position, self.name = position, sheet.names[position]
-        self._as_labels = f"If the column holds labels, give --factor {shlex.quote(self.name)}."
+    def __init__(self, sheet: Sheet, position: int, options: Namespace, log: Log) -> None:
+        self.sheet, self.options, self.log = sheet, options, log
+        self.cells, self.name = sheet.body[position], sheet.names[position]
+        self.na = [word.removeprefix(f"{self.name}=").strip().lower() for word in options.na]
+        self._as_labels = f"If the column holds labels, give {flag('factor', self.name)}."
 
-    def values(self, unit_matters: bool = False) -> pd.Series:
+    def values(self, role: str) -> pd.Series:
         """Numbers or dates if that is what most cells hold, and otherwise labels."""
-        kind = self.sheet.body.types[self.position].id
-        if kind != "varchar":
-            return self._typed(kind)
-        cells = self._numbers()
-        numbers, words = cells["number"].rename(self.name), cells["word"].dropna()
+        dated = role == "time" and self.options.date_format
+        if self.cells.dtype.kind in "bmM" or (self.cells.dtype.kind in "iuf" and not dated):
+            return self._without_codes(self.cells.rename(self.name))
+        if isinstance(self.cells.dtype, pd.CategoricalDtype):
+            return self.labels(role, as_written=True)
+        cells = self._distinct(MISSING)
+        typed = cells.map(lambda cell: isinstance(cell, Number) and not isinstance(cell, bool))
+        typed = typed.astype(bool)
+        if dated:
+            return self._dates(cells.mask(typed, cells[typed].map("{:.0f}".format)))
+        text = cells[~typed].map(lambda cell: str(cell).translate(TYPESET)).astype(TEXT)
+        numbers = self._parse(text).reindex(cells.index).fillna(cells[typed].astype(float))
+        words = text[numbers[~typed].isna()]
         if words.empty:
-            self._check_dots(cells, unit_matters)
-            if cells["padded"].any():
-                self.notes.append(
-                    f"{self.name!r} has leading zeros, and was read as numbers. {self._as_labels}"
-                )
-            return self._without_codes(numbers)
-        distinct = pd.Series(words.unique(), dtype=object)
-        if _matches(distinct, DATE).mean() > 0.5 and len(words) > numbers.count():
-            return self.dates()
-        many = len(distinct) > FEW_LEVELS
-        amounts = distinct[_matches(distinct, AMOUNT_WITH_UNIT if many else AMOUNT)]
-        by_rows = (numbers.count() + words.isin(amounts).sum()) / (numbers.count() + len(words))
-        by_values = (numbers.nunique() + len(amounts)) / (numbers.nunique() + len(distinct))
-        if max(by_rows, by_values) > 0.5:
-            raise ValueError(self._not_a_number(words))
-        return self.labels()
+            self._check_spelling(text, numbers, role)
+            return self._without_codes(self._spread(numbers))
+        counts = pd.Series(np.bincount(self.codes + 1)[1:])[cells.index]
+        if _matches(words, DATE).mean() > 0.5 and counts[words.index].sum() > counts.sum() / 2:
+            return self._dates(cells)
+        labels = words.index[
+            ~_matches(words, AMOUNT_WITH_UNIT if len(words) > FEW_LEVELS else AMOUNT)
+        ]
+        if min(len(labels) / len(cells), counts[labels].sum() / counts.sum()) >= 0.5:
+            return self.labels(role)
+        return self._without_codes(self._spread(numbers.fillna(self._amounts(words, numbers))))
 
-    def numbers(self) -> pd.Series:
-        values = self.values()
-        if values.dtype.kind not in "iufb":
-            row = values.first_valid_index()
-            raise ValueError(f"{self._cell(row, str(values[row]))}, and it must hold numbers.")
-        return values
-
-    def dates(self) -> pd.Series:
-        text, given = self.text(), self.notation.date_format
-        dates = pd.to_datetime(text, format=given or "ISO8601", errors="coerce", utc=True)
-        for row, cell in text[dates.isna()].dropna().head(1).items():
-            raise ValueError(
-                f"{self._cell(row, cell)}, which is not a date in the form {given or '2024-01-31'}."
-                " Correct the cell, give the form with --date-format (such as %d/%m/%Y or "
-                f"%m/%d/%Y), or leave the column out. {self._as_labels}"
-            )
-        return dates
-
-    def labels(self, as_written: bool = False) -> pd.Series:
+    def labels(self, role: str, as_written: bool = False) -> pd.Series:
         """Unless `as_written`, labels that differ only in letter case or spacing are one."""
-        text = self.text()
-        ordered = sorted(text.dropna().unique(), key=lambda label: (spelling(label), label))
+        # In a text file, or in a target that was typed into a sheet, NA means a missing label.
+        literal = self.sheet.kind == "typed" or (self.sheet.kind == "xlsx" and role != "target")
+        text = self._distinct([""] if as_written or literal else MISSING).map(str)
+        ordered = sorted(set(text), key=lambda label: (spelling(label), label))
         first: dict[str, str] = {}
         merged = {
-            label: first.setdefault(label if as_written else spelling(label), label)
-            for label in ordered
+            each: first.setdefault(each if as_written else spelling(each), each) for each in ordered
         }
-        twins = [(label, twin) for label, twin in merged.items() if label != twin]
-        for label, twin in twins[:1]:
+        for label, twin in [pair for pair in merged.items() if pair[0] != pair[1]][:1]:
             found = f"Column {self.name!r} has labels that differ only in case or spacing"
             found += f", such as {twin!r} and {label!r}."
-            keep = f"--factor {shlex.quote(self.name)} keeps them apart."
+            keep = f"{flag('factor', self.name)} keeps them apart."
             if max(map(len, ordered)) <= 2:  # codes such as the genotypes AA, Aa and aa
-                raise ValueError(f"{found} If they mean the same, spell them alike; {keep}")
-            self.notes.append(f"{found} They were merged; {keep}")
-        return text.map(merged).astype(pd.CategoricalDtype(list(first.values())))
+                raise Problem(
+                    f"{found} If they mean the same, spell them alike; {keep}", factor=[self.name]
+                )
+            self.log.notes.append(f"{found} They were merged; {keep}")
+        return self._spread(text.map(merged).astype(pd.CategoricalDtype(list(first.values()))))
 
-    def text(self) -> pd.Series:
-        return self._query("SELECT text FROM cells")["text"].rename(self.name)
-
-    def _typed(self, kind: str) -> pd.Series:
-        if kind in ("list", "array", "struct", "map", "blob"):
-            raise ValueError(f"Column {self.name!r} holds nested or binary data: leave it out.")
-        values = self.sheet.body.project(f"c{self.position}").df().iloc[:, 0]
-        values.index += 1
-        values.name = self.name
-        return self._without_codes(values) if values.dtype.kind in "iuf" else values
-
-    def _without_codes(self, numbers: pd.Series) -> pd.Series:
-        """Apply --na=-999 to -999.0 too, and point out such a code if it was not given."""
-        numbers = numbers.mask(numbers.isin(pd.to_numeric(self.notation.missing, "coerce")))
-        for code in {numbers.min(), numbers.max()} if numbers.count() else ():
-            if re.fullmatch("-?99+", f"{code:.15g}"):
-                others = numbers[numbers != code].dropna()
-                if others.nunique() > 1 and abs(code - others.median()) > 3 * np.ptp(others):
-                    self.notes.append(
-                        f"{self.name!r} holds {code:.0f}, far from its other values, and it was "
-                        f"used as a number. If it means a missing value, give --na={code:.0f}."
-                    )
-        return numbers
-
-    def _query(self, select: str, **values: str) -> pd.DataFrame:
-        column = f"c{self.position}::VARCHAR"
-        cells = f"""
-            SELECT if(list_contains($missing, lower(bare)), NULL, bare) AS text
-            FROM (SELECT regexp_replace({column}, $edges, '', 'g') AS bare FROM body)
-        """
-        shared = {"edges": f"^[{BLANKS}]+|[{BLANKS}]+$", "missing": self.notation.missing}
-        frame = self.sheet.database.execute(
-            f"WITH cells AS ({cells}) {select}", shared | values
-        ).df()
-        frame.index += 1
-        return frame
-
-    def _numbers(self) -> pd.DataFrame:
-        """Only the cells that are not numbers leave DuckDB as text, which keeps this fast."""
-        return self._query(
-            r"""
-            SELECT
-                if(regexp_full_match(plain, $number),
-                   try_cast(replace(replace(plain, $thousands, ''), $decimal, '.') AS DOUBLE),
-                   NULL) AS number,
-                if(number IS NULL, text, NULL) AS word,
-                coalesce(regexp_full_match(plain, '-?[1-9]\d?\d?\.\d\d\d'), false) AS thousands,
-                coalesce(regexp_full_match(plain, '0\d\d+'), false) AS padded,
-                coalesce(contains(plain, '.'), false) AS dotted
-            FROM (SELECT text, replace(replace(replace(text, chr(8722), '-'), chr(160), ' '),
-                                       chr(8239), ' ') AS plain FROM cells)
-            """,
-            number=self.notation.number,
-            thousands=self.notation.thousands,
-            decimal=self.notation.decimal,
+    def _distinct(self, missing: list[str]) -> pd.Series:
+        """The cells that are not missing, trimmed, and indexed by their value in `self.codes`."""
+        if any(
+            isinstance(cell, np.ndarray | list | dict | bytes)
+            for cell in self.cells.dropna().head(1)
+        ):
+            raise Problem(
+                f"Column {self.name!r} holds nested or binary data: leave it out.",
+                exclude=[self.name],
+            )
+        self.codes, distinct = pd.factorize(self.cells)
+        cells = {
+            code: cell.strip(BLANKS) if isinstance(cell, str) else cell
+            for code, cell in enumerate(distinct.tolist())
+        }
+        if UNCOMPUTED in cells.values():
+            raise Problem(
+                f"Column {self.name!r} holds formulas that were saved without their values. "
+                "Open the file in a spreadsheet program and save it again."
+            )
+        absent = {*missing, *self.na}
+        return pd.Series(
+            {k: c for k, c in cells.items() if str(c).lower() not in absent}, dtype=object
         )
 
-    def _check_dots(self, cells: pd.DataFrame, unit_matters: bool) -> None:
-        """Among 850 and 990, is 1.200 a little above 1 or a thousand times that?"""
-        dotted = cells["dotted"]
-        if self.notation.marks_given or not dotted.any() or not cells["thousands"][dotted].all():
+    def _spread(self, distinct: pd.Series) -> pd.Series:
+        return distinct.reindex(self.codes).set_axis(self.cells.index).rename(self.name)
+
+    def _found(self, cells: pd.Series) -> str:
+        row = self.cells.index[np.argmax(self.codes == cells.index[0])]
+        return f"Column {self.name!r} has {str(cells.iloc[0])!r} in data row {row:,}"
+
+    def _parse(self, text: pd.Series, marks: tuple[str, str | None] | None = None) -> pd.Series:
+        """Numbers, or NaN. A thousands mark needs three digits after it, so 28,56 is not 2856."""
+        decimal, thousands = marks or (decimal_mark(self.options), self.options.thousands)
+        thousands = (thousands or "").translate(TYPESET)
+        whole = rf"(\d+|[1-9]\d?\d?([{thousands}]\d\d\d)+)" if thousands else r"\d+"
+        number = rf"[-+]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)"
+        valid = text[_matches(text, number)].str.replace(thousands or "_", "")
+        return valid.str.replace(decimal, ".").astype(float).reindex(text.index)
+
+    def _without_codes(self, column: pd.Series) -> pd.Series:
+        """The column with --na=-999 applied to -999.0 too."""
+        codes = pd.to_numeric(pd.Series([word.replace(",", ".") for word in self.na]), "coerce")
+        return column.mask(column.isin(codes)) if self.na and column.dtype.kind in "iuf" else column
+
+    def _check_spelling(self, text: pd.Series, numbers: pd.Series, role: str) -> None:
+        if _matches(text, PADDED).any():
+            self.log.notes.append(
+                f"{self.name!r} has leading zeros, and was read as numbers. {self._as_labels}"
+            )
+        if self.options.decimal or self.options.thousands or not _dots_may_group(text):
             return
-        row = dotted.idxmax()
-        found = self._cell(row, f"{cells['number'][row]:.3f}")
-        if 100 <= np.abs(cells["number"][~dotted]).max() < 1000:
-            raise ValueError(
-                f"{found}, where the dot may mark thousands or decimals. "
-                "Give --thousands . or --decimal . to say which."
+        # Among 850 and 990, is 1.200 a little above 1 or a thousand times that?
+        dotted = text[text.str.contains(".", regex=False)]
+        if 100 <= numbers.drop(dotted.index).abs().max() < 1000:
+            raise Problem(
+                f"{self._found(dotted)}, where the dot may mark thousands or decimals. "
+                "Give --thousands . or --decimal . to say which.",
+                thousands=".",
             )
-        if unit_matters:
-            self.notes.append(f"{found}, read as a decimal. For thousands, give --thousands .")
+        if role == "target":
+            self.log.notes.append(
+                f"{self._found(dotted)}, read as a decimal. For thousands, give --thousands ."
+            )
 
-    def _cell(self, row: object, text: str) -> str:
-        return f"Column {self.name!r} has {text!r} in data row {row:,}"
+    def _amounts(self, words: pd.Series, numbers: pd.Series) -> pd.Series:
+        """The words among numbers, as numbers if one unit is all that sets them apart."""
+        bare, units = words, set(words.astype(object).str.extract(UNIT)[0].dropna())
+        # Beside 5%, a bare 0.05 may be in another unit; beside $5 it is not.
+        if len(units) == 1 and (re.match(CURRENCY, f"{min(units)} ") or not numbers.any()):
+            bare = words.astype(object).str.replace(UNIT, "", regex=True).astype(TEXT)
+            self.log.notes.append(f"{self.name!r} was read without its unit, {min(units)}.")
+        amounts = self._parse(bare)
+        if amounts.isna().any():
+            raise self._not_numbers(words[amounts.isna()], bare)
+        return amounts
 
-    def _not_a_number(self, words: pd.Series) -> str:
-        word = words.iloc[0]
-        remedy = f"Correct it, or give --na={shlex.quote(word)} if it means a missing value."
-        if re.fullmatch(MARKED_DIGITS, word, re.IGNORECASE) and re.search("[0-9]", word):
+    def _not_numbers(self, words: pd.Series, bare: pd.Series) -> Problem:
+        strays, marked = words[_matches(words, r"\D+|#.*")], bare[_matches(bare, DIGITS)]
+        found = f"{self._found(strays if len(strays) else words)}, which is not a number."
+        row = self.sheet.body.iloc[0]
+        if self.codes[0] in words.index and not any(re.fullmatch(DIGITS, str(c)) for c in row):
+            remedy = "If that row holds units or a second header, give --drop-rows."
+            return Problem(f"{found} {remedy}", drop_rows=[row.name])
+        if len(strays):
             remedy = (
-                "Give the file's marks: --decimal , for 1234,5; --thousands , for 1,234.5; "
-                "--thousands . for 1.234,5; --thousands ' ' for 1 234."
+                f"Correct it, or give {flag('na', strays.iloc[0])} if it means a missing value."
             )
-        elif word == self.name:
-            remedy = "Remove the repeated header."
-        elif re.fullmatch(AMOUNT_WITH_UNIT, word, re.IGNORECASE):
-            remedy = "Save the column as plain numbers such as -1234.5, without units."
-        elif list(words.index) == [1]:
-            remedy += " If that row holds units or a second header, remove it."
-        others = "" if len(words) == 1 else f" (nor are {len(words) - 1:,} other cells)"
-        found = f"{self._cell(words.index[0], word)}, which is not a number{others}."
-        return f"{found} {remedy} {self._as_labels}"
+            fix = {"na": [f"{self.name}={word}" for word in strays]} if len(strays) <= 5 else {}
+            return Problem(f"{found} {remedy} {self._as_labels}", **fix)
+        for marks in MARKS if len(marked) == len(bare) else []:
+            if self._parse(marked, marks).notna().all():
+                return Problem(
+                    f"{found} Give the file's marks: --decimal , for 1234,5; --thousands , for "
+                    "1,234.5; --thousands . for 1.234,5; --thousands ' ' for 1 234.",
+                    decimal=marks[0],
+                    thousands=marks[1],
+                )
+        remedy = "Save the column as plain numbers such as -1234.5, in one unit."
+        fix = {"factor": [self.name]} if self.codes.max() < FEW_LEVELS else {}  # such as <40, >60
+        return Problem(f"{found} {remedy} {self._as_labels}", **fix)
+
+    def _dates(self, cells: pd.Series) -> pd.Series:
+        if all(isinstance(cell, time | timedelta) for cell in cells):  # typed times of day
+            return self._spread(pd.to_timedelta(cells.map(str)))
+        given = self.options.date_format
+        dates = pd.to_datetime(cells, format=given or "ISO8601", errors="coerce", utc=True)
+        if (wrong := cells[dates.isna()]).empty:
+            return self._spread(dates)
+        with warnings.catch_warnings(action="ignore"):  # that the day does not come first
+            forms = [guess_datetime_format(str(wrong.iloc[0]), first) for first in (True, False)]
+        forms = [
+            f
+            for f in forms
+            if f and pd.to_datetime(cells, format=f, errors="coerce", utc=True).notna().all()
+        ]
+        raise Problem(
+            f"{self._found(wrong)}, which is not a date in the form {given or '2024-01-31'}. "
+            "Correct the cell, give the form with --date-format (such as %d/%m/%Y or %m/%d/%Y), "
+            f"or leave the column out. {self._as_labels}",
+            **({"date_format": forms[0]} if forms and not given else {}),
+        )
 
 
-def _matches(words: pd.Series, pattern: str) -> pd.Series:
-    return words.str.fullmatch(pattern, case=False).astype(bool)
+def _matches(text: pd.Series, pattern: str) -> pd.Series:
+    return text.str.fullmatch(f"(?:{pattern})", case=False).astype(bool)
+
+
+def _dots_may_group(text: Iterable[str]) -> bool:
+    """Whether there are dots, and each could mark thousands."""
+    dotted = [cell for cell in text if "." in cell]
+    return bool(dotted) and all(re.fullmatch(r"-?[1-9]\d?\d?\.\d\d\d", cell) for cell in dotted)

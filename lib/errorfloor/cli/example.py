@@ -1,13 +1,14 @@
 """`errorfloor example`."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from statsmodels.datasets import anes96
 
 from errorfloor.cli.arguments import build_parser
 from errorfloor.cli.output import check_destination, choose_format, write
-from errorfloor.cli.report import make_report
-from errorfloor.cli.table import Table
+from errorfloor.cli.report import analyse, render
+from errorfloor.reporting.findings import Findings
 
 COLUMNS = {
     "PID": "party",
@@ -29,11 +30,20 @@ ABOUT = (
 def run(options: Namespace) -> None:
     form = choose_format(options)
     check_destination(options.output)
-    check_destination(options.save)
     survey = anes96.load_pandas().data[list(COLUMNS)].rename(columns=COLUMNS).astype(int)
-    table = Table("the 1996 ANES survey", survey["party"], survey.iloc[:, 1:], notes=[ABOUT])
-    defaults = build_parser().parse_args(["report", "survey", "--target", "party"])
-    report = make_report(table, defaults, form)
+    text = survey.to_csv(index=False, lineterminator="\n")
     if options.save is not None:
-        write(survey.to_csv(index=False, lineterminator="\n").rstrip(), options.save)
-    write(report, options.output)
+        check_destination(options.save)
+        check_destination(options.output, options.save)
+        if options.save.exists() and options.save.read_bytes().split() != text.encode().split():
+            raise ValueError(f"{options.save} exists. Remove it, or give --save another name.")
+    defaults = build_parser().parse_args(["report", "survey.csv", "--target", "party"])
+
+    def find() -> Findings:
+        findings = analyse(text.encode(), "the 1996 ANES survey", defaults, form)
+        return replace(findings, notes=[ABOUT])
+
+    report = render(find, form)
+    if options.save is not None:
+        write(text.rstrip(), options.save, "text")
+    write(report, options.output, form)

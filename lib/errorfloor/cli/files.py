@@ -1,118 +1,85 @@
-"""A file, loaded into DuckDB by one library call for each kind of file."""
+"""A file as a `Sheet`, by one library call for each format."""
 
-import glob
+import io
+import sys
 from argparse import Namespace
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from zipfile import BadZipFile
 
-import duckdb
 import pandas as pd
+import pyarrow as pa
+from pandas.io.common import get_handle, infer_compression
+from pyarrow import feather, parquet
 
-from errorfloor.cli.sheet import OPEN_QUOTE, Sheet
-from errorfloor.core.validation import suggestion
+from errorfloor.cli.arguments import PARQUET
+from errorfloor.cli.problems import Log, flag
+from errorfloor.cli.sheet import Sheet
+from errorfloor.cli.text import read_text
+from errorfloor.cli.workbook import read_workbook
 
-UNREADABLE = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".gz", ".zip", ".dta", ".sav"}
+FEATHER = (".feather", ".arrow")
+UNREADABLE = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".dta", ".sav", ".rds"}
+FOR_GRIDS = ["skip_rows", "skip_footer", "no_header", "drop_rows"]
+FOR_TEXT, FOR_WORKBOOKS = ["sep", "encoding"], ["sheet", "hidden_rows"]
 
 
-def load(options: Namespace, decimal: str, database: duckdb.DuckDBPyConnection) -> Sheet:
+def read_bytes(path: Path) -> bytes:
+    """The contents of a file, decompressed as its suffix says; those of standard input for -."""
+    if str(path) == "-":
+        return sys.stdin.buffer.read()
+    if path.suffix.lower() in UNREADABLE:
+        raise ValueError(f"Cannot read {path.suffix} files. Save {path} as CSV, xlsx or Parquet.")
+    packing = infer_compression(path, "infer")
+    with (
+        path.open("rb") as file,
+        naming_damage(path, packing),
+        get_handle(file, "rb", compression=packing, is_text=False) as unpacked,
+    ):
+        return bytes(unpacked.handle.read())
+
+
+def load(data: bytes, options: Namespace, log: Log) -> Sheet:
+    """The table in the contents of `options.file`, whose suffix tells the format."""
     path, suffix = options.file, options.file.suffix.lower()
-    if suffix in UNREADABLE:
-        raise ValueError(f"Cannot read {suffix} files. Save {path} as CSV, xlsx or Parquet.")
-    if suffix in (".parquet", ".pq"):
-        refuse_options(options, "Parquet", "sep", "encoding", "sheet", "skip_rows", "skip_footer")
-        return Sheet.from_records(database, _parquet(path, database))
-    notes: list[str] = []
+    if suffix in PARQUET + FEATHER:
+        kind, reader = ("Parquet", parquet) if suffix in PARQUET else ("Feather", feather)
+        refuse_options(options, kind, *FOR_GRIDS, *FOR_TEXT, *FOR_WORKBOOKS)
+        with naming_damage(path, kind):
+            table = reader.read_table(pa.BufferReader(data))
+        # Without pandas' metadata, a stored index is a column like any other.
+        body = table.to_pandas(
+            ignore_metadata=True, integer_object_nulls=True, date_as_object=False
+        )
+        body.columns, body.index = pd.RangeIndex(body.shape[1]), pd.RangeIndex(1, len(body) + 1)
+        return Sheet(table.column_names, body, "typed")
     if suffix in (".xlsx", ".xlsm"):
-        refuse_options(options, "xlsx", "sep", "encoding")
-        notes = _load_workbook(options, decimal, database)
-    else:
-        refuse_options(options, "text", "sheet")
-        _load_text(options, database)
-    return Sheet.from_grid(database, options.target, options.skip_footer, notes)
+        from openpyxl import load_workbook
+
+        refuse_options(options, "xlsx", *FOR_TEXT)
+        with naming_damage(path, "xlsx"):
+            values = load_workbook(io.BytesIO(data), data_only=True)
+            formulas = load_workbook(io.BytesIO(data), read_only=True)
+        return read_workbook(values, formulas, options, log)
+    refuse_options(options, "text", *FOR_WORKBOOKS)
+    return read_text(data, options, log)
 
 
 def refuse_options(options: Namespace, kind: str, *names: str) -> None:
     for name in names:
-        if getattr(options, name) is not None:
-            raise ValueError(f"--{name.replace('_', '-')} does not apply to {kind} files.")
+        if getattr(options, name) not in (None, []):
+            raise ValueError(f"{flag(name)} does not apply to {kind} files.")
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
-
-
-def _parquet(path: Path, database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+@contextmanager
+def naming_damage(path: Path, kind: str | None) -> Iterator[None]:
+    """Name the file in whatever a format's library raises; they share no class of error."""
     try:
-        # DuckDB takes a path for a pattern.
-        return database.read_parquet(glob.escape(str(path.resolve())), hive_partitioning=False)
-    except duckdb.Error as error:
-        raise ValueError(f"{path} is not a valid Parquet file ({_first_line(error)}).") from error
-
-
-def _load_workbook(
-    options: Namespace, decimal: str, database: duckdb.DuckDBPyConnection
-) -> list[str]:
-    try:
-        workbook = pd.ExcelFile(options.file, engine="openpyxl")
-    except (BadZipFile, KeyError) as error:
-        raise ValueError(f"{options.file} is not a valid xlsx file. Save it again.") from error
-    with workbook:
-        names = workbook.sheet_names
-        name = options.sheet or names[0]
-        if name not in names:
-            hint = suggestion(name, names) or f" The sheets are {', '.join(map(repr, names))}."
-            raise ValueError(f"{options.file} has no sheet {name!r}.{hint}")
-        grid = pd.read_excel(
-            workbook, name, header=None, dtype=object, na_filter=False, skiprows=options.skip_rows
-        )
-    if grid.empty:
-        raise ValueError(f"The sheet {name!r} is empty. Choose another with --sheet.")
-
-    def as_text(cell: object) -> str:
-        return str(cell).replace(".", decimal if isinstance(cell, float) else ".")
-
-    database.from_df(grid.map(as_text)).create("grid")
-    if options.sheet or len(names) == 1:
-        return []
-    return [f"Only {name!r}, the first of {len(names)} sheets, was read. --sheet chooses another."]
-
-
-def _load_text(options: Namespace, database: duckdb.DuckDBPyConnection) -> None:
-    path, encoding = options.file, options.encoding or "utf-8"
-    with TemporaryDirectory() as folder:
-        # DuckDB reads only UTF-8 with one kind of line end.
-        copy = Path(folder, "table.csv")
-        try:
-            with path.open(encoding=encoding) as lines, copy.open("w", encoding="utf-8") as out:
-                out.writelines(islice(lines, options.skip_rows, None))
-        except LookupError as error:
-            raise ValueError(f"--encoding {encoding} is unknown. Try cp1252 or utf-16.") from error
-        except UnicodeError as error:
-            raise ValueError(
-                f"{path} is not {encoding} text. Give its --encoding: Excel on Windows saves CSV "
-                "as cp1252, and 'Unicode text' as utf-16."
-            ) from error
-        try:
-            # Every cell stays text and every line stays a row, so that the reader guesses
-            # nothing but the separator. An empty cell is '', and a cell that a row lacks is NULL.
-            database.read_csv(
-                str(copy),
-                sep=options.sep,
-                header=False,
-                all_varchar=True,
-                na_values=["\x01"],
-                null_padding=True,
-                strict_mode=False,
-                comment="",
-                quotechar='"',
-                escapechar='"',
-                sample_size=-1,
-                parallel=False,
-            ).create("grid")
-        except (duckdb.InvalidInputException, duckdb.BinderException) as error:
-            raise ValueError(
-                f"{path} cannot be split into rows and columns. Check --sep, and look for "
-                f"{OPEN_QUOTE}."
-            ) from error
+        yield
+    except (MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(
+            f"{path} cannot be read as {kind or 'a file'} ({cause}). Save it again."
+        ) from error

@@ -1,74 +1,111 @@
 """A report on a folder of Parquet files, which Dask reads a few at a time."""
 
 from argparse import Namespace
-from typing import Any
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote
 
 import dask
 import dask.dataframe as dd
+import numpy as np
+import pandas as pd
 from distributed import Client
 from joblib import effective_n_jobs
+from pyarrow import parquet
 
-import errorfloor
-from errorfloor.cli.arguments import METHODS
-from errorfloor.cli.files import refuse_options
-from errorfloor.cli.table import choose_features, find_column
+from errorfloor.cli.arguments import PARQUET
+from errorfloor.cli.files import FOR_GRIDS, FOR_TEXT, FOR_WORKBOOKS, naming_damage, refuse_options
+from errorfloor.cli.problems import Log, flag, with_all_problems
+from errorfloor.cli.screening import screen_features
+from errorfloor.cli.sheet import Sheet
+from errorfloor.cli.table import Table, build_model, choose_columns
 from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.wording import listing
 
 NEED_ROWS = ["groups", "time", "terms", "select", "test_drop", "test_keep", "predictions"]
-FOR_TEXT = ["sep", "decimal", "thousands", "encoding", "na", "date_format"]
-FOR_SHEETS = ["skip_rows", "skip_footer", "sheet"]
-SUFFIXES = (".parquet", ".parq", ".pq")
+FOR_CELLS = ["decimal", "thousands", "date_format", "totals"]
+PARTITION_BYTES = 256 << 20
+NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+Part = tuple[Path, list[int], dict[str, str | None]]  # a file, its row groups, its folders' labels
 
 
 def analyse_folder(options: Namespace, form: str) -> Findings:
-    _refuse_what_needs_rows(options, form)
-    refuse_options(options, "a folder of Parquet", *FOR_TEXT, *FOR_SHEETS)
-    notes: list[str] = []
-    target, features = _read(options, notes)
+    """The floor of all the Parquet files in a folder and below it."""
+    asked = [flag(name) for name in NEED_ROWS if getattr(options, name)]
+    asked += ["--method local-linear"] * (options.method == "local-linear")
+    if asked := asked + ["an HTML report"] * (form == "html"):
+        raise ValueError(
+            f"A folder is never read into memory, which {listing(asked)} would need. "
+            "Use one file that holds a random sample of the rows."
+        )
+    refuse_options(
+        options, "a folder of Parquet", *FOR_TEXT, *FOR_WORKBOOKS, *FOR_GRIDS, *FOR_CELLS
+    )
+    table, notes = with_all_problems(_open, options)
     threads = {"num_workers": effective_n_jobs(options.jobs)}
     with Client(options.scheduler) if options.scheduler else dask.config.set(threads):
-        model = getattr(errorfloor, METHODS[options.method])(
-            target, features, missing=options.missing or "drop", duplicates=options.duplicates
-        )
-        if options.missing is None and (lost := model.data.dropped_missing) > model.nobs:
-            raise ValueError(
-                f"This would drop {lost:,} of {lost + model.nobs:,} rows for missing values. See "
-                "where they are with --missing raise, or accept the loss with --missing drop."
-            )
+        model = build_model(table, options)
         results = model.fit(n_jobs=options.jobs)
     if model.data.levels:
         notes.append(f"Read as labels: {listing(list(model.data.levels))}.")
     return Findings(results, alpha=options.alpha, source=options.file.resolve().name, notes=notes)
 
 
-def _refuse_what_needs_rows(options: Namespace, form: str) -> None:
-    asked = [f"--{name.replace('_', '-')}" for name in NEED_ROWS if getattr(options, name)]
-    asked += ["--method local-linear"] * (options.method == "local-linear")
-    asked += ["an HTML report"] * (form == "html")
-    if asked:
-        raise ValueError(
-            f"A folder is never read into memory, which {listing(asked)} would need. "
-            "Use one file that holds a random sample of the rows."
-        )
-
-
-def _read(options: Namespace, notes: list[str]) -> tuple[Any, Any]:
+def _open(options: Namespace, log: Log) -> tuple[Table, list[str]]:
+    """The target and the features as Dask objects, and the notes on reading it."""
     folder = options.file.resolve()  # the workers have their own working directories
-    if not any(path.suffix in SUFFIXES for path in folder.rglob("*")):
+    parts: list[Part] = []
+    columns: dict[Path, list[str]] = {}
+    for path in sorted(folder.rglob("*")):
+        steps = path.relative_to(folder).parts
+        # Writers mark their logs and unfinished files with a leading dot or underscore.
+        leftover = any(step[0] in "._" and "=" not in step for step in steps)
+        if leftover or path.suffix.lower() not in PARQUET or path.is_dir():
+            continue
+        pairs = [unquote(step).split("=", 1) for step in steps[:-1] if "=" in step]
+        labels = {name: None if label == NULL_PARTITION else label for name, label in pairs}
+        with naming_damage(path, "Parquet"), parquet.ParquetFile(path) as file:
+            columns[path] = [*file.schema_arrow.names, *labels]
+            groups = [file.metadata.row_group(k) for k in range(file.num_row_groups)]
+        batch = np.cumsum([group.total_byte_size for group in groups]) // PARTITION_BYTES
+        if any(group.num_rows for group in groups):
+            parts += [(path, np.flatnonzero(batch == k).tolist(), labels) for k in np.unique(batch)]
+    if not parts:
         raise ValueError(
-            f"{options.file} is a folder without Parquet files. Name one CSV, TSV, xlsx or Parquet "
-            "file, or a folder of files that end in .parquet."
+            f"{options.file} is a folder without Parquet files that hold rows. Name one CSV, TSV, "
+            "xlsx or Parquet file, or a folder of files that end in .parquet."
         )
-    table = dd.read_parquet(folder, parquet_file_extension=SUFFIXES)
-    names = list(table.columns)
-    target = find_column(names, options.target, "--target")
-    features = choose_features(names, {"target": target}, options, notes)
-    if not features:
-        raise ValueError("There is no column left to predict the target from.")
-    factors = [find_column(names, name, "--factor") for name in options.factor or []]
-    for unused in set(factors) - {target, *features}:
-        raise ValueError(f"--factor names {names[unused]!r}, which is not in use.")
-    table = table[[names[j] for j in [target, *features]]]
-    table = table.astype({names[j]: "category" for j in factors})
-    return table[names[target]], table.drop(columns=names[target])
+    names = list(dict.fromkeys(name for held in columns.values() for name in held))
+    roles, features, factors = choose_columns(Sheet(names, pd.DataFrame(), "typed"), options, log)
+    used = [names[j] for j in [roles["target"], *features]]
+    for name in used:
+        if lacking := [path for path, _, _ in parts if name not in columns[path]]:
+            log.refuse(
+                f"{lacking[0]} lacks the column {name!r}. Remove the file, or give --exclude.",
+                **({} if name == used[0] else {"exclude": [name]}),
+            )
+    if log.problems:
+        raise log.problems.pop()
+    read = partial(_read, used=used, factors=[names[j] for j in factors], na=options.na)
+    first = read(max(parts, key=lambda part: part[0].stat().st_size))
+    # One part can show a column that gives the target away, but not that a column is useless.
+    screen_features(
+        first[used[0]], [first[name] for name in used[1:]], options, Log(problems=log.problems)
+    )
+    table = dd.from_map(read, parts, meta=first[:0], enforce_metadata=False)
+    return Table(table[used[0]], table[used[1:]]), log.notes
+
+
+def _read(part: Part, used: list[str], factors: list[str], na: list[str]) -> pd.DataFrame:
+    path, groups, labels = part
+    with naming_damage(path, "Parquet"), parquet.ParquetFile(path) as file:
+        stored = file.read_row_groups(groups, [name for name in used if name not in labels])
+    frame = stored.to_pandas(ignore_metadata=True, integer_object_nulls=bool(factors))
+    for name, label in labels.items():
+        frame[name] = pd.Series(label, frame.index, object)
+    for name in used if na else []:
+        words = [word.removeprefix(f"{name}=") for word in na]
+        codes = pd.to_numeric(pd.Series(words), "coerce").dropna()
+        frame[name] = frame[name].mask(frame[name].isin([*words, *codes]))
+    return frame[used].astype({name: "category" for name in used if name in [*factors, *labels]})

@@ -4,10 +4,11 @@ import os
 import shutil
 import sys
 from argparse import Namespace
+from io import TextIOWrapper
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from uuid import uuid4
 
-from errorfloor.cli.arguments import FORMATS
+from errorfloor.cli.arguments import FORMATS, PARQUET
 
 
 def choose_format(options: Namespace) -> str:
@@ -29,20 +30,37 @@ def check_destination(path: Path | None, data: Path | None = None) -> None:
         raise ValueError(f"{path} is a folder or a device. Name a file to write.")
     if not os.access(path.resolve().parent, os.W_OK):
         raise ValueError(f"Cannot write {path}: its folder is missing or read-only.")
-    if data is not None and path.exists() and path.samefile(data):
+    if data is not None and _is_input(path, data):
         raise ValueError(f"The report would overwrite its data, {data}. Choose another --output.")
 
 
-def write(text: str, path: Path | None) -> None:
+def _is_input(path: Path, data: Path) -> bool:
+    if str(data) == "-":
+        return path.exists() and os.path.samestat(path.stat(), os.fstat(0))
+    if data.is_dir():
+        parts = [part for part in data.rglob("*") if part.suffix.lower() in PARQUET]
+        return any(_is_input(path, part) for part in parts)
+    return (
+        path.samefile(data) if path.exists() and data.exists() else path.resolve() == data.resolve()
+    )
+
+
+def write(text: str, path: Path | None, form: str) -> None:
     """Print the text, or replace the file in one step, so that it is never half written."""
     if path is None:
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        # A page declares UTF-8; other text is for the terminal.
+        encoding = "utf-8" if form == "html" else sys.stdout.encoding
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+        print(text, flush=True)
         return
     path = path.resolve()
-    with TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    # A plain file beside the report gets its folder's permissions; one from tempfile is private.
+    draft = path.with_name(f".{uuid4().hex}.draft")
+    try:
         draft.write_text(text + "\n", encoding="utf-8")
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

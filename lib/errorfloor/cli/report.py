@@ -4,17 +4,19 @@ import json
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-import errorfloor
-from errorfloor.cli.arguments import METHODS
+from errorfloor.cli.files import load, read_bytes
 from errorfloor.cli.output import check_destination, choose_format, write
-from errorfloor.cli.table import Table, describe_missing, find_column, read_table
+from errorfloor.cli.problems import Log, flag, with_all_problems
+from errorfloor.cli.table import Table, build_model, find_column, read_table
 from errorfloor.core.parallel import show_progress
 from errorfloor.core.validation import check_alpha, check_jobs, check_positive
 from errorfloor.data.encoding import DataWarning
 from errorfloor.reporting.findings import Findings
 
-EXCLUSIVE = [("features", "exclude"), ("test_drop", "test_keep"), ("groups", "time")]
+EXCLUSIVE = [("features", "exclude"), ("test_drop", "test_keep")]
 NEEDS = {
     "gap": ["time"],
     "folds": ["predictions"],
@@ -25,37 +27,28 @@ NEEDS = {
 def run(options: Namespace) -> None:
     _check_options(options)
     form = choose_format(options)
-    report = _report_folder if options.file.is_dir() else _report_file
-    write(report(options, form), options.output)
-
-
-def _report_file(options: Namespace, form: str) -> str:
-    if options.scheduler is not None:
-        raise ValueError(f"--scheduler needs a folder of Parquet files, not {options.file}.")
-    table = read_table(options)
     check_destination(options.output, options.file)
-    return make_report(table, options, form)
+    if options.file.is_dir():
+        try:
+            from errorfloor.cli.folder import analyse_folder
+        except ImportError as error:
+            raise ValueError(
+                "A folder needs Dask: pip install 'dask[dataframe,distributed]'."
+            ) from error
+        report = render(lambda: analyse_folder(options, form), form)
+    elif options.scheduler is not None:
+        raise ValueError(f"--scheduler needs a folder of Parquet files, not {options.file}.")
+    else:
+        source = "standard input" if str(options.file) == "-" else options.file.name
+        report = render(lambda: analyse(read_bytes(options.file), source, options, form), form)
+    write(report, options.output, form)
 
 
-def _report_folder(options: Namespace, form: str) -> str:
-    try:
-        from errorfloor.cli.folder import analyse_folder
-    except ImportError as error:
-        raise ValueError(
-            "A folder needs Dask: pip install 'dask[dataframe,distributed]'."
-        ) from error
-    check_destination(options.output)
-    return _render(lambda: analyse_folder(options, form), form)
-
-
-def make_report(table: Table, options: Namespace, form: str) -> str:
-    return _render(lambda: _analyse(table, options, form == "html"), form)
-
-
-def _render(analyse: Callable[[], Findings], form: str) -> str:
+def render(find: Callable[[], Findings], form: str) -> str:
+    """The findings of an analysis, as the text of a report."""
     with show_progress(), warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # each is also a note in the report
-        findings = analyse()
+        findings = find()
         if form == "html":
             from errorfloor.reporting.page import html_page
 
@@ -66,9 +59,6 @@ def _render(analyse: Callable[[], Findings], form: str) -> str:
 
 
 def _check_options(options: Namespace) -> None:
-    def flag(name: str) -> str:
-        return f"--{name.replace('_', '-')}"
-
     given = {name for name, value in vars(options).items() if value is not None}
     for first, second in EXCLUSIVE:
         if {first, second} <= given:
@@ -82,23 +72,23 @@ def _check_options(options: Namespace) -> None:
         check_positive("margin", options.margin)
 
 
-def _analyse(table: Table, options: Namespace, terms_by_default: bool) -> Findings:
+def _prepare(data: bytes, options: Namespace, log: Log) -> tuple[Table, Any, list[str]]:
+    """The table, its model and the notes on reading it. Whatever the data lack shows here."""
+    table = read_table(load(data, options, log), options, log)
+    if any(problem.fix for problem in log.problems):  # it is judged once they are fixed
+        return table, None, log.notes
+    return table, build_model(table, options), log.notes
+
+
+def analyse(data: bytes, source: str, options: Namespace, form: str) -> Findings:
+    """The fit and the tests that the options ask for, on the contents of a file."""
+    table, model, notes = with_all_problems(partial(_prepare, data), options)
     names = list(table.features.columns)
     subset = {
         side: [names[find_column(names, name, f"--test-{side}", "feature")] for name in wanted]
         for side, wanted in [("drop", options.test_drop), ("keep", options.test_keep)]
         if wanted is not None
     }
-    notes = [*table.notes, *describe_missing(table, options.missing is not None)]
-    model = getattr(errorfloor, METHODS[options.method])(
-        table.target,
-        table.features,
-        groups=table.groups,
-        time=table.time,
-        gap=_gap(options.gap),
-        missing=options.missing or "drop",
-        duplicates=options.duplicates,
-    )
     results, alpha, margin = model.fit(n_jobs=options.jobs), options.alpha, options.margin
     misfit = None
     if table.predictions is not None:
@@ -107,7 +97,7 @@ def _analyse(table: Table, options: Namespace, terms_by_default: bool) -> Findin
         )
         if (judged := table.predictions[model.data.row_labels].count()) < results.nobs:
             notes.append(f"The predictions were judged on the {judged:,} rows that have one.")
-    wants_terms = terms_by_default if options.terms is None else options.terms
+    wants_terms = form == "html" if options.terms is None else options.terms
     return Findings(
         results,
         lack_of_fit=misfit,
@@ -115,14 +105,6 @@ def _analyse(table: Table, options: Namespace, terms_by_default: bool) -> Findin
         terms=results.wald_test_terms(alpha) if wants_terms else None,
         selection=results.select(alpha) if options.select else None,
         alpha=alpha,
-        source=table.source,
+        source=source,
         notes=notes,
     )
-
-
-def _gap(text: str | None) -> float | str | None:
-    """A number, or a duration such as '7 days'."""
-    try:
-        return None if text is None else float(text)
-    except ValueError:
-        return text

@@ -1,19 +1,96 @@
 """The table within a file: its header, its rows, and what stood around them."""
 
 import re
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import islice
+from statistics import median_high
+from typing import Any, Literal
 from unicodedata import normalize
 
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+import numpy as np
+import pandas as pd
+
+from errorfloor.cli.problems import Log, Problem
+from errorfloor.reporting.wording import listing
 
 BLANKS = " \t\n\xa0\u202f\u200b\ufeff"
 EDGE_ROWS = 50  # how far from the top a header, and from the bottom a footnote, may be
-TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+HEAD = 200  # the rows from which a file's layout is judged
 OPEN_QUOTE = 'a quote (") that is never closed'
-TOTAL_REMEDY = "Leave it out with --skip-footer 1, or keep it with --skip-footer 0."
+UNCOMPUTED = "=(not computed)"  # stands for a formula that was saved without its value
 
-Row = tuple[int, list[str]]  # its place in the grid, and its cells
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose cells are as the file holds them.
+
+    Attributes
+    ----------
+    names : list of str
+        The header. A column without a name has ''.
+    body : DataFrame
+        With columns by position, and rows by their number among the data rows, from 1.
+    hidden : sequence of int
+        The columns that a workbook does not show.
+    """
+
+    names: list[str]
+    body: pd.DataFrame
+    kind: Literal["text", "xlsx", "typed"]
+    hidden: Sequence[int] = ()
+
+
+def cut_body(
+    names: list[str], body: pd.DataFrame, odd: dict[int, list[str]], options: Namespace, log: Log
+) -> pd.DataFrame:
+    """The data among the rows below the header. `odd` has the cells of rows that may not fit it."""
+    blank = body
+    for j in body.select_dtypes("number"):  # these settle it for most rows, and quickly
+        blank = blank[blank[j].isna()] if len(blank) else blank
+    empty = [k for k, *cells in blank.itertuples() if not any(map(_text, odd.get(k, cells)))]
+    if count := sum(len(odd.get(k, names)) > 1 for k in empty):
+        log.notes.append(f"Skipped {rows_phrase(count)} with nothing in any cell.")
+    body = body.drop(empty) if empty else body
+    footer = _footnotes(body, names) if options.skip_footer is None else options.skip_footer
+    if below := min(footer, len(body)):
+        first = quote(body.iloc[-below])
+        log.notes.append(f"Skipped {rows_phrase(below)} below the table: {first}.")
+    body = body.iloc[: len(body) - below, : len(names)]
+    odd = {body.index.get_loc(k) + 1: cells for k, cells in odd.items() if k in body.index}
+    body.index = pd.RangeIndex(1, len(body) + 1)
+    if rows := sorted(set(options.drop_rows)):
+        if not 1 <= rows[0] <= rows[-1] <= len(body):
+            raise ValueError(f"--drop-rows takes the numbers of data rows, 1 to {len(body):,}.")
+        log.notes.append(f"Skipped by --drop-rows: data row {listing(rows)}.")
+        body, odd = body.drop(rows), {row: odd[row] for row in odd if row not in rows}
+    if names_target(names, options.target):  # otherwise that is the first thing to say
+        body = _without_ragged_rows(body, odd, log)
+        _check_header(names, body, options, log)
+    return body
+
+
+def find_header(top: list[list[str]], options: Namespace, log: Log) -> tuple[int, list[str]]:
+    """The place of the first data row, and the names of the columns.
+
+    The header is the first row that is as wide as the table and names the target.
+    """
+    filled = (place for place, row in enumerate(top) if "".join(row).strip(BLANKS))
+    rows = {k: [cell.strip(BLANKS) for cell in top[k]] for k in islice(filled, EDGE_ROWS)}
+    if not rows:
+        raise ValueError(" ".join(["The table is empty.", *log.notes]))
+    usual = median_high(sum(map(bool, row)) for row in rows.values())
+    wide = [place for place, row in rows.items() if sum(map(bool, row)) > usual / 2]
+    named = [place for place in wide if names_target(rows[place], options.target)]
+    header = named[0] if named and not options.no_header else wide[0]
+    while header + 1 in named and header in named:  # a name that is merged over two rows
+        header += 1
+    if above := [row for place, row in rows.items() if place < header]:
+        log.notes.append(f"Skipped {rows_phrase(len(above))} above the table: {quote(above[0])}.")
+    if options.no_header:
+        return header, [str(j + 1) for j in range(len(rows[header]))]
+    return header + 1, rows[header][: max(j + 1 for j, name in enumerate(rows[header]) if name)]
 
 
 def spelling(text: str) -> str:
@@ -21,162 +98,85 @@ def spelling(text: str) -> str:
     return " ".join(normalize("NFKC", text).casefold().split())
 
 
+def names_target(cells: list[str], target: str) -> bool:
+    return spelling(target) in map(spelling, cells)
+
+
 def rows_phrase(count: int) -> str:
     return "1 row" if count == 1 else f"{count:,} rows"
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """A table that stays in DuckDB, as the view `body` with the columns c0, c1, ...
-
-    Attributes
-    ----------
-    names : list of str
-        The header. A column without a name has ''.
-    notes : list of str
-        What was skipped.
-    """
-
-    database: DuckDBPyConnection
-    names: list[str]
-    notes: list[str]
-
-    @property
-    def body(self) -> DuckDBPyRelation:
-        return self.database.view("body")
-
-    @classmethod
-    def from_records(cls, database: DuckDBPyConnection, records: DuckDBPyRelation) -> Self:
-        """From a file that knows its own names and types."""
-        numbered = ", ".join(f"#{j + 1} AS c{j}" for j in range(len(records.columns)))
-        records.project(numbered).create_view("body")
-        return cls(database, records.columns, [])
-
-    @classmethod
-    def from_grid(
-        cls, database: DuckDBPyConnection, target: str, footer: int | None, notes: list[str]
-    ) -> Self:
-        """From the table `grid`, which holds every line of a file as text."""
-        grid = _Grid(database)
-        empty = grid.delete_empty_rows()
-        top = grid.rows(limit=EDGE_ROWS)
-        if not top:
-            raise ValueError("The file is empty.")
-        header = _header(top, target)
-        start, names = header
-        below = grid.rows(f"rowid > {start}", "DESC", footer or EDGE_ROWS)
-        skipped = below if footer else [] if footer == 0 else _footnotes(below, names)
-        end = min((place for place, _ in skipped), default=None)
-        inside = f"rowid > {start}" + ("" if end is None else f" AND rowid < {end}")
-
-        notes = list(notes)
-        for rows, where in [(top[: top.index(header)], "above"), (skipped[::-1], "below")]:
-            if rows:
-                notes.append(
-                    f"Skipped {rows_phrase(len(rows))} {where} the table: {_quote(rows[0][1])}."
-                )
-        if empty:
-            notes.append(f"Skipped {rows_phrase(empty)} with nothing in any cell.")
-        width = max(j + 1 for j, name in enumerate(names) if name)
-        if _names(header, target):  # otherwise the missing target is the first thing to say
-            grid.refuse_long_rows(inside, width)
-            grid.refuse_swallowed_rows(inside, width)
-        notes += grid.make_body(inside, width)
-        return cls(database, names[:width], notes)
-
-
-class _Grid:
-    def __init__(self, database: DuckDBPyConnection) -> None:
-        self.database = database
-        self.columns = [f'"{name}"' for name in database.table("grid").columns]
-
-    def _filled(self, columns: list[str]) -> str:
-        return f"regexp_matches(concat({', '.join(columns)}), '[^{BLANKS}]')"
-
-    def _count(self, query: str) -> int:
-        return int(self.database.execute(query).fetchall()[0][0])
-
-    def rows(self, where: str = "true", order: str = "ASC", limit: int = 1) -> list[Row]:
-        query = f"SELECT rowid, * FROM grid WHERE {where} ORDER BY rowid {order} LIMIT {limit}"
-        return [
-            (place, [cell.strip(BLANKS) for cell in cells if cell is not None])
-            for place, *cells in self.database.execute(query).fetchall()
-        ]
-
-    def delete_empty_rows(self) -> int:
-        return self._count(f"DELETE FROM grid WHERE NOT {self._filled(self.columns)}")
-
-    def refuse_long_rows(self, inside: str, width: int) -> None:
-        beyond = self.columns[width:]
-        for place, cells in self.rows(f"{inside} AND {self._filled(beyond)}") if beyond else []:
-            raise ValueError(
-                f"Data row {self._number(inside, place):,} has more cells than the {width} that "
-                f"the header names: {_quote(cells)}. Name every column, and put quotes around "
-                "cells that hold the separator. If the separator or the header is wrong, give "
-                "--sep or --skip-rows."
-            )
-
-    def refuse_swallowed_rows(self, inside: str, width: int) -> None:
-        """A stray quote turns the rows up to the next one into a single cell."""
-        joined = f"concat_ws(',', {', '.join(self.columns)})"
-        marks = rf"string_split(regexp_replace({joined}, '[^\n,;|\t]', '', 'g'), chr(10))"
-        # Text of several lines is no sign of that, unless two lines split as rows do.
-        two_rows = f"len({marks}[1]) = {width - 1} AND len({marks}[2]) = {width - 1}"
-        # CASE spares ordinary rows the costly test; AND would not.
-        swallows = f"CASE WHEN contains({joined}, chr(10)) THEN {two_rows} END"
-        for place, _ in self.rows(f"{inside} AND {swallows}"):
-            raise ValueError(
-                f"A cell in data row {self._number(inside, place):,} holds the rows below it. "
-                f"Look there for {OPEN_QUOTE}."
-            )
-
-    def _number(self, inside: str, place: int) -> int:
-        return self._count(f"SELECT count(*) FROM grid WHERE {inside} AND rowid <= {place}")
-
-    def make_body(self, inside: str, width: int) -> list[str]:
-        """Nothing tells which cell a short row lacks, so none of its cells can be trusted."""
-        whole = f"{self.columns[width - 1]} IS NOT NULL"
-        cells = [f"if({whole}, {name}, '') AS c{j}" for j, name in enumerate(self.columns[:width])]
-        self.database.execute(
-            f"CREATE VIEW body AS SELECT {', '.join(cells)} FROM grid WHERE {inside}"
-        )
-        short = self._count(f"SELECT count(*) FROM grid WHERE {inside} AND NOT {whole}")
-        return [
-            f"Took {rows_phrase(short)} with fewer cells than the header for missing: "
-            f"{_quote(cells)}."
-            for _, cells in self.rows(f"{inside} AND NOT {whole}")
-        ]
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def _quote(cells: list[str]) -> str:
-    text = " | ".join(cells).rstrip(" |")
+def quote(cells: Iterable[Any]) -> str:
+    """The start of a row, for a message."""
+    text = " | ".join(map(_text, cells)).rstrip(" |")
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
-def _header(top: list[Row], target: str) -> Row:
-    """The first row that is as wide as a table's and names the target. Titles may precede it."""
-    usual = sorted(_filled(cells) for _, cells in top)[len(top) // 2]
-    wide = [row for row in top if _filled(row[1]) > usual / 2]
-    return next((row for row in wide if _names(row, target)), wide[0])
+def _text(cell: Any) -> str:
+    return "" if pd.isna(cell) else str(cell).strip(BLANKS)
 
 
-def _names(row: Row, target: str) -> bool:
-    return spelling(target) in map(spelling, row[1])
+def _filled(cells: Iterable[Any]) -> int:
+    return sum(bool(_text(cell)) for cell in cells)
 
 
-def _footnotes(last_first: list[Row], names: list[str]) -> list[Row]:
-    """The last rows that hold only a remark in their first cell."""
+def _footnotes(body: pd.DataFrame, names: list[str]) -> int:
+    """How many of the last rows hold only a remark in their first cell."""
     first = next(j for j, name in enumerate(names) if name)
-    for count, (_, cells) in enumerate(last_first):
-        text = next(filter(None, cells))
-        if TOTAL.fullmatch(text):
-            remedy = TOTAL_REMEDY.replace("1", str(count + 1))
-            raise ValueError(f"The table ends in a row of totals: {_quote(cells)}. {remedy}")
-        is_remark = not any(cells[first + 1 :]) and any(map(str.isalpha, text))
-        if not is_remark or _filled(names) == 1:
-            return last_first[:count]
-    return []
+    for count, cells in enumerate(body.tail(EDGE_ROWS).to_numpy()[::-1]):
+        has_words = not re.fullmatch(r"[\d.,+-]*", "".join(map(_text, cells)))
+        if _filled(cells[first + 1 :]) or not has_words or _filled(names) == 1:
+            return count
+    return 0
+
+
+def _without_ragged_rows(body: pd.DataFrame, odd: dict[int, list[str]], log: Log) -> pd.DataFrame:
+    """The body, with short rows emptied: nothing tells which cell such a row lacks."""
+    width = body.shape[1]
+    for row, cells in odd.items():
+        # Text of several lines is no sign of a stray quote, unless two lines split as rows do.
+        marks = re.sub(r"[^\n,;|\t]", "", ",".join(cells)).split("\n")
+        if list(map(len, marks[:2])) == [width - 1] * 2:
+            raise ValueError(
+                f"A cell in data row {row:,} holds the rows below it. Look there for {OPEN_QUOTE}."
+            )
+    if long := [row for row, cells in odd.items() if _filled(cells[width:])]:
+        message = (
+            f"Data row {long[0]:,} has more cells than the {width} that the header names: "
+            f"{quote(odd[long[0]])}. Name every column, and put quotes around cells that hold "
+            "the separator. If the separator or the header is wrong, give --sep or --skip-rows."
+        )
+        if len(long) > 10:
+            raise ValueError(f"{message} There are {len(long):,} such rows.")
+        log.refuse(f"{message} To do without such rows, give --drop-rows.", drop_rows=long)
+    if short := [row for row, cells in odd.items() if len(cells) < width]:
+        log.notes.append(
+            f"Took {rows_phrase(len(short))} with fewer cells than the header for missing: "
+            f"{quote(odd[short[0]])}."
+        )
+    return body.drop(short + long).reindex(body.index).drop(long) if short or long else body
+
+
+def _check_header(names: list[str], body: pd.DataFrame, options: Namespace, log: Log) -> None:
+    """Refuse a header that is like the rows below it, and its repeats among them."""
+    place = list(map(spelling, names)).index(spelling(options.target))
+    same = body[body[place] == names[place]] if body[place].dtype.kind == "O" else body[:0]
+    repeats = [row for row, *cells in same.itertuples() if list(map(_text, cells)) == names]
+    if repeats and not options.no_header:
+        message = f"Data row {repeats[0]:,} repeats the header. Leave it out with --drop-rows."
+        raise Problem(message, drop_rows=repeats)
+    numbers = pd.to_numeric(pd.Series(names), errors="coerce")
+    if options.no_header or options.skip_rows is not None or numbers.diff()[1:].eq(1).all():
+        return
+    alike = 0
+    for name, number, cells in zip(names, numbers, body.head(HEAD).to_numpy(object).T, strict=True):
+        values = pd.to_numeric(cells, errors="coerce") if pd.notna(number) else np.empty(0)
+        alike += name in list(cells) or ((values <= number).any() and (values >= number).any())
+    if alike > len(names) / 2:
+        raise Problem(
+            f"The row that was taken for the header looks like data: {quote(names)}. If the file "
+            "has no header, give --no-header and name the columns by number, from 1. If that row "
+            "is the header, say how many lines stand above it, with --skip-rows.",
+            no_header=True,
+            target=str(place + 1),
+        )

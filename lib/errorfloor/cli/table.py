@@ -1,78 +1,140 @@
 """Which column of a file plays which part in the analysis."""
 
 import re
-import shlex
 from argparse import Namespace
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
 
-import duckdb
-import numpy as np
 import pandas as pd
 
-from errorfloor.cli.cells import Cells, Notation
-from errorfloor.cli.files import load
-from errorfloor.cli.sheet import OPEN_QUOTE, TOTAL_REMEDY, rows_phrase, spelling
+import errorfloor
+from errorfloor.cli.arguments import METHODS
+from errorfloor.cli.cells import Cells, decimal_mark
+from errorfloor.cli.problems import Log, Problem, flag
+from errorfloor.cli.screening import screen_features, screen_rows
+from errorfloor.cli.sheet import OPEN_QUOTE, Sheet, rows_phrase, spelling
 from errorfloor.core.validation import suggestion
 from errorfloor.data.limits import check_size
 from errorfloor.reporting.wording import listing
 
 ROLES = ["target", "groups", "time", "predictions", "folds"]
-UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # what pandas and R call row labels
+UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")  # row labels
 
 
 @dataclass(frozen=True)
 class Table:
-    """The columns of an analysis, and notes on how they were read."""
+    """The columns of an analysis."""
 
-    source: str
     target: pd.Series
     features: pd.DataFrame
     groups: pd.Series | None = None
     time: pd.Series | None = None
     predictions: pd.Series | None = None
     folds: pd.Series | None = None
-    notes: list[str] = field(default_factory=list)
 
 
-def read_table(options: Namespace) -> Table:
-    options.file.stat()  # a missing file is the first thing to say
-    notation = Notation.from_options(options)
-    with duckdb.connect(config={"temp_directory": ""}) as database:
-        database.execute("SET enable_progress_bar = false")
-        sheet = load(options, notation.decimal, database)
-        notes = list(sheet.notes)
+def read_table(sheet: Sheet, options: Namespace, log: Log) -> Table:
+    """The columns that the options ask for. Those with a problem are logged and left out."""
+    marks = (options.thousands or "", decimal_mark(options))
+    if marks[0] == marks[1] or not re.fullmatch(r"[ .,_'\u2019\xa0\u202f]?", marks[0]):
+        raise ValueError(
+            "--thousands takes one mark, such as , . or ' ', which must differ from --decimal."
+        )
+    notes = list(log.notes)
+    roles, features, factors = choose_columns(sheet, options, log)
+    if sheet.body.empty:
+        raise ValueError(f"{options.file} has a header but no rows.")
+    check_size(len(sheet.body), len(features))
+
+    def read(position: int, role: str = "feature") -> pd.Series | None:
+        cells = Cells(sheet, position, options, log)
         try:
-            roles = _roles(sheet.names, options)
-        except ValueError as error:  # the column may be on a sheet or in a row that was skipped
-            raise ValueError(" ".join([str(error), *notes])) from error
-        features = choose_features(sheet.names, roles, options, notes)
-        factors = [find_column(sheet.names, name, "--factor") for name in options.factor or []]
-        for unused in set(factors) - {*features, *roles.values()}:
-            raise ValueError(f"--factor names {sheet.names[unused]!r}, which is not in use.")
-        rows = sheet.body.shape[0]
-        if not rows:
-            raise ValueError(f"{options.file} has a header but no rows.")
-        check_size(rows, len(features))
-
-        def read(position: int, role: str = "feature") -> pd.Series:
-            cells = Cells(sheet, position, notation, notes)
             if position in factors or role in ("groups", "folds"):
-                return cells.labels(as_written=position in factors)
-            if role == "time" and notation.date_format:
-                return cells.dates()
-            return cells.numbers() if role == "predictions" else cells.values(role == "target")
+                return cells.labels(role, as_written=position in factors)
+            return cells.values(role)
+        except Problem as problem:
+            log.problems.append(problem)
+            return None
 
-        special = {role: read(position, role) for role, position in roles.items()}
-        for role, column in special.items():
-            if not column.count():
-                raise ValueError(f"{column.name!r}, the column for --{role}, is empty.")
-        columns = [read(position) for position in features]
-    if notation.date_format and all(c.dtype.kind != "M" for c in [*special.values(), *columns]):
+    parts = {role: read(position, role) for role, position in roles.items()}
+    columns = [column for column in map(read, features) if column is not None]
+    special = {role: column for role, column in parts.items() if column is not None}
+    for role, column in special.items():
+        if not column.count():
+            log.refuse(f"{column.name!r}, the column for --{role}, is empty.")
+        elif role == "predictions" and column.dtype.kind not in "iufb":
+            log.refuse(f"{column.name!r}, the column for --predictions, must hold numbers.")
+    if "target" not in special or (log.problems and not columns):
+        raise log.problems.pop()
+    dated = any(column.dtype.kind == "M" for column in [*special.values(), *columns])
+    if options.date_format and not dated and not log.problems:
         raise ValueError("--date-format does not apply: no column in use holds dates.")
-    if options.skip_footer is None:
-        _refuse_total(special["target"])
-    frame = _screen(columns, options.features is not None, notes)
-    return Table(options.file.name, features=frame, notes=notes, **special)
+
+    if totals := screen_rows(special["target"], columns, sheet, options, log):
+        # The labels of those rows are no levels, so the rest is read afresh.
+        log.notes[:] = [*notes, log.notes[-1]]
+        return read_table(replace(sheet, body=sheet.body.drop(totals)), options, log)
+    table = Table(features=screen_features(special["target"], columns, options, log), **special)
+    _note_missing(table, options, log)
+    return table
+
+
+def build_model(table: Table, options: Namespace) -> Any:
+    """The model that the options ask for. Building it runs the library's own checks."""
+    return getattr(errorfloor, METHODS[options.method])(
+        table.target,
+        table.features,
+        groups=table.groups,
+        time=table.time,
+        gap=options.gap,
+        missing=None if options.missing == "keep" else options.missing,
+        duplicates=options.duplicates,
+        sentinels=options.sentinels,
+    )
+
+
+def choose_columns(
+    sheet: Sheet, options: Namespace, log: Log
+) -> tuple[dict[str, int], list[int], list[int]]:
+    """The positions of the column in each role, of the features, and of the factors."""
+    names, unknown = sheet.names, {}
+    found: dict[str, list[int]] = {}
+    for option in [*ROLES, "features", "exclude", "include", "factor"]:
+        wanted = getattr(options, option)
+        found[option] = []
+        for name in [wanted] if isinstance(wanted, str) else wanted or []:
+            try:
+                found[option].append(find_column(names, name, flag(option)))
+            except ValueError as error:  # it may be on a sheet or in a row that was skipped
+                unknown[name] = Problem(" ".join([str(error), *log.notes]))
+    if unknown:
+        log.problems += unknown.values()
+        raise log.problems.pop()
+    roles = {role: found[role][0] for role in ROLES if found[role]}
+    for first, second in combinations(roles, 2):
+        # Leave-one-group-out folds are the groups.
+        if roles[first] == roles[second] and (first, second) != ("groups", "folds"):
+            raise ValueError(f"{names[roles[first]]!r} cannot be both --{first} and --{second}.")
+    features = list(dict.fromkeys(found["features"]))
+    if roles["target"] in features:
+        raise ValueError(f"{options.target!r} is the target, so it cannot be a feature.")
+    if options.features is None:
+        others = [j for j in range(len(names)) if j not in {*found["exclude"], *roles.values()}]
+        unnamed = [j for j in others if UNNAMED.fullmatch(names[j])]
+        hidden = [j for j in others if j in sheet.hidden and j not in unnamed + found["include"]]
+        if unnamed:
+            places = listing([j + 1 for j in unnamed])
+            log.notes.append(f"Columns without a name were left out: number {places}.")
+        if hidden:
+            include = flag("include", [names[j] for j in hidden])
+            log.notes.append(f"Hidden columns were left out; {include} uses them.")
+        check_size(0, len(others) - len(unnamed + hidden))
+        # Looking the names up refuses those that are repeated.
+        features = [find_column(names, names[j], "") for j in others if j not in unnamed + hidden]
+    for unused in set(found["factor"]) - {*features, *roles.values()}:
+        raise ValueError(f"--factor names {names[unused]!r}, which is not in use.")
+    return roles, features, found["factor"]
 
 
 def find_column(names: list[str], wanted: str, option: str, kind: str = "column") -> int:
@@ -94,101 +156,22 @@ def _hint(names: list[str], wanted: str) -> str:
             f" The header was read as the single column {listed}. Give the separator with --sep, "
             f"or look for {OPEN_QUOTE}."
         )
-    if any("\0" in name for name in names):
-        return " The file is not UTF-8 text: give its --encoding, such as utf-16-le."
-    if pd.to_numeric(pd.Series(names), errors="coerce").notna().mean() >= 0.5:
-        return f" The first row holds {listed}. Add a header row, or check --skip-rows."
+    if names[0] != "1" and pd.to_numeric(pd.Series(names), errors="coerce").notna().mean() >= 0.5:
+        return f" The first row holds {listed}. Give --no-header and name the columns by number."
     if "," in wanted and set(wanted.split(",")) <= set(names):
         return " Separate names by spaces, not commas."
     return suggestion(wanted, names) or f" The names are {listed}."
 
 
-def _roles(names: list[str], options: Namespace) -> dict[str, int]:
-    roles: dict[str, int] = {}
-    for role in ROLES:
-        if (wanted := getattr(options, role)) is None:
-            continue
-        position = find_column(names, wanted, f"--{role}")
-        for other in roles:
-            # Leave-one-group-out folds are the groups.
-            if roles[other] == position and (other, role) != ("groups", "folds"):
-                raise ValueError(f"{wanted!r} cannot be both --{other} and --{role}.")
-        roles[role] = position
-    return roles
-
-
-def choose_features(
-    names: list[str], roles: dict[str, int], options: Namespace, notes: list[str]
-) -> list[int]:
-    if options.features is not None:
-        chosen = [find_column(names, name, "--features") for name in options.features]
-        if roles["target"] in chosen:
-            raise ValueError(f"{options.target!r} is the target, so it cannot be a feature.")
-        return list(dict.fromkeys(chosen))
-    excluded = {find_column(names, name, "--exclude") for name in options.exclude or []}
-    others = [j for j in range(len(names)) if j not in {*excluded, *roles.values()}]
-    unnamed = [j for j in others if UNNAMED.fullmatch(names[j])]
-    if unnamed:
-        places = listing([j + 1 for j in unnamed])
-        notes.append(f"Columns without a name were left out: number {places}.")
-    named = [j for j in others if j not in unnamed]
-    check_size(0, len(named))
-    return [find_column(names, names[j], "--features") for j in named]  # refuses repeated names
-
-
-def _refuse_total(target: pd.Series) -> None:
-    if target.dtype.kind not in "iuf" or target.count() < 10:
-        return
-    last, others = target.iloc[-1], target.iloc[:-1].dropna()
-    if pd.notna(last) and abs(last - others.sum()) < 1e-3 * (abs(last) - 2 * others.abs().max()):
-        raise ValueError(
-            f"The last row looks like a row of totals: its {target.name!r}, {last:g}, is the sum "
-            f"of all the others. {TOTAL_REMEDY}"
-        )
-
-
-def _screen(columns: list[pd.Series], chosen: bool, notes: list[str]) -> pd.DataFrame:
-    """The features, with a word on those that the user may not have meant."""
-    kept = []
-    for column in columns:
-        name = str(column.name)
-        if not chosen and not column.count():
-            notes.append(f"{name!r} is empty, so it was left out.")
-            continue
-        kept.append(column)
-        if not chosen and column.dtype.kind in "iuf" and _counts_rows(column):
-            notes.append(
-                f"{name!r} counts the rows and was used as a feature. If it is only a row number, "
-                f"give --exclude {shlex.quote(name)}; if it is time, give it as --time."
-            )
-    if not kept:
-        raise ValueError("There is no column left to predict the target from.")
-    factors = [
-        f"{column.name} ({column.nunique():,} levels)"
-        for column in kept
-        if isinstance(column.dtype, pd.CategoricalDtype)
-    ]
-    if factors:
-        notes.append(f"Read as labels: {listing(factors)}.")
-    return pd.concat(kept, axis=1)
-
-
-def _counts_rows(column: pd.Series) -> bool:
-    return bool((np.diff(column.to_numpy(float, na_value=np.nan)) == 1).all())
-
-
-def describe_missing(table: Table, drop_any_share: bool) -> list[str]:
-    """Which columns cost rows. One nearly empty column must not quietly take most of them."""
-    parts = [table.target, table.features, table.groups, table.time]
+def _note_missing(table: Table, options: Namespace, log: Log) -> None:
+    """Say which columns cost rows."""
+    parts = [table.target, table.groups, table.time] + [table.features] * (
+        options.missing == "drop"
+    )
     missing = pd.concat([part.isna() for part in parts if part is not None], axis=1)
-    lost, counts = int(missing.any(axis=1).sum()), missing.sum().sort_values(ascending=False)
-    if not lost:
-        return []
-    where = listing([f"{count:,} in {name!r}" for name, count in counts.items() if count], 6)
-    found = f"{rows_phrase(lost)} of {len(missing):,} for missing values: {where}"
-    if lost > len(missing) / 2 and not drop_any_share:
-        raise ValueError(
-            f"This would drop {found}. Leave the emptiest columns out with --exclude, or accept "
-            "the loss with --missing drop."
+    if lost := int(missing.any(axis=1).sum()):
+        counts = missing.sum().sort_values(ascending=False)
+        where = listing([f"{count:,} in {name!r}" for name, count in counts.items() if count], 6)
+        log.notes.append(
+            f"Dropped {rows_phrase(lost)} of {len(missing):,} for missing values: {where}."
         )
-    return [f"Dropped {found}."]

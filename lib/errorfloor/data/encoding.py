@@ -128,7 +128,7 @@ def _refuse_ambiguous_dates(table: _Table) -> None:
                 ". For repeated measurements, give the subject as ",
                 Option("groups"),
                 ". If the rows are independent, convert the dates to numbers or ",
-                Option("exclude", phrase="leave the column out"),
+                Option("exclude", [column.name], "leave the column out"),
                 ".",
             )
 

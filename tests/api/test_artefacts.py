@@ -36,6 +36,8 @@ def by_shop(data, how, label=None, order=1):
 LAYOUTS = {
     "sum": lambda d: [d, summary(d, "sum")],
     "rounded average": lambda d: [d, summary(d, "mean").round(2)],
+    "stale total": lambda d: [d[9:], summary(d, "sum")],
+    "stale total without a mark": lambda d: [d[9:], summary(d, "sum", label="a")],
     "sum on top": lambda d: [summary(d, "sum"), d],
     "sum of the target alone": lambda d: [d, summary(d, "sum")[["y", "is_summary"]]],
     "block of statistics": lambda d: [d, summary(d, "count", "min", "mean", "sum", "std", "max")],

@@ -51,10 +51,21 @@ def summary_rows(target: pd.Series, features: list[pd.Series]) -> BoolArray:
         scan.test(places[list(suspects)], rivals[way])
         if found.any():
             scan.test(places[np.argsort(order)[:MOST_ROWS]], rivals[way])
+    for row in [] if found.any() else [0, nobs - 1]:
+        # A total over rows that have since changed is only near their sum, so it needs a witness.
+        if _is_near_total(columns[0], row):
+            alone = any((mark == mark[row]).sum() == 1 and mark.max() < nobs / 2 for mark in marks)
+            found[row] = alone or any(_is_near_total(column, row) for column in columns[1:])
     for mark in marks if found.any() else []:
         # A label that often marks summaries also marks those of blocks too small to tell.
         found |= (np.bincount(mark, found) > np.maximum(np.bincount(mark) / 3, 1))[mark]
     return found
+
+
+def _is_near_total(column: Array, row: int) -> bool:
+    """Whether a cell towers over the others, and is within a factor of two of their sum."""
+    others = np.nan_to_num(np.delete(column, row))
+    return bool(5 * np.abs(others).max() < column[row] < 2 * others.sum() < 4 * column[row])
 
 
 class _Scan:

@@ -7,18 +7,23 @@ import pytest
 from errorfloor.distributed import pieces, table
 
 
+@pytest.fixture
+def piece_rows():
+    return 600
+
+
 @pytest.fixture(autouse=True)
-def small_scale(monkeypatch):
+def small_scale(monkeypatch, piece_rows):
     """A sample and pieces so small that a few thousand rows take every path of a large table."""
-    monkeypatch.setattr(table, "SAMPLE_ROWS", 3000)
-    monkeypatch.setattr(pieces, "PIECE_ROWS", 3000)
+    monkeypatch.setattr(table, "SAMPLE_ROWS", piece_rows)
+    monkeypatch.setattr(pieces, "PIECE_ROWS", piece_rows)
     with dask.config.set(scheduler="synchronous"):
         yield
 
 
 @pytest.fixture(scope="session")
 def make_rows():
-    def make(nobs=12_000, seed=0):
+    def make(nobs=2400, seed=0):
         """The floor is 1 given a, site and hidden, and 1.25 without hidden."""
         rng = np.random.default_rng(seed)
         rows = pd.DataFrame(

@@ -54,25 +54,25 @@ def test_sorted_files_on_a_cluster_agree_with_memory(client, rows, spread, tmp_p
 
 
 def test_a_table_larger_than_the_workers_memory_completes(client):
-    labels = pd.Series([letter * 20_000 for letter in "abc"])
+    labels = pd.Series([letter * 200_000 for letter in "abc"])
 
     def partition(seed):
         rng = np.random.default_rng(seed)
-        a, site = rng.random(500), rng.integers(0, 3, 500)
-        y = np.sin(6 * a) + site + rng.normal(size=500)
+        a, site = rng.random(50), rng.integers(0, 3, 50)
+        y = np.sin(6 * a) + site + rng.normal(size=50)
         return pd.DataFrame({"y": y, "a": a, "site": labels[site].reset_index(drop=True)})
 
     count, before = 110, process_ids(client)
     assert count * partition(0).memory_usage(deep=True).sum() > 2 * MEMORY_LIMIT
     table = dd.from_map(partition, range(count), meta=partition(0)[:0])
     results = ef.ErrorFloor.from_formula(FORMULA, table).fit(n_jobs=1)
-    assert results.nobs == count * 500
+    assert results.nobs == count * 50
     assert abs(results.floor - 1) < 3 * results.bse["floor"]
     assert process_ids(client) == before  # none was restarted for lack of memory
 
 
 def test_losing_a_worker_does_not_change_the_answer(client, rows, spread, monkeypatch):
-    model = ef.Partition.from_formula(FORMULA, spread(rows[:8000], 4))
+    model = ef.Partition.from_formula(FORMULA, spread(rows[:1600], 4))
     expected, before = model.fit(n_jobs=1).to_dict(), process_ids(client)
 
     def fit_or_die(*args, **kwargs):

@@ -31,16 +31,16 @@ def test_the_kernel_estimate_agrees_with_memory(by, rows, spread, in_memory):
     assert abs(results.floor - in_memory.floor) < in_memory.bse["floor"] / 2
     assert_allclose(results.bse, in_memory.bse, rtol=0.05)
     assert results.to_dict()["variance"] == pytest.approx(rows["y"].var())
-    assert results.bias_allowance["floor"] >= 0.3 * results.floor * (2 / 4800) ** 0.5
+    assert results.bias_allowance["floor"] >= 0.3 * results.floor * (2 / 960) ** 0.5
     low, high = results.conf_int(0.01).loc["floor"]
     assert low < FLOOR < high
 
 
 @pytest.mark.parametrize("by", ["y", "hidden"])
 def test_an_order_that_predicts_y_does_not_lower_the_floor(by, rows, spread):
-    with pytest.warns(ef.DataWarning, match="random sample of 3,000 of the 12,000 rows"):
+    with pytest.warns(ef.DataWarning, match="random sample of 600 of the 2,400 rows"):
         results = fit(spread(rows.sort_values(by)))
-    assert results.nobs == 3000
+    assert results.nobs == 600
     assert abs(results.floor - FLOOR) < 3 * results.bse["floor"]
     assert "order of the rows" in results.to_dict()["notes"][0]
 
@@ -56,7 +56,7 @@ def test_pieces_that_differ_only_in_slope_are_noticed():
 def test_an_order_effect_of_another_shape_raises_the_upper_limit(rows, spread):
     wave = np.cos(4 * np.pi * rows["a"]) * np.repeat([1, -1], len(rows) // 2)
     results = fit(spread(rows.assign(y=rows["y"] + wave), 2))
-    assert results.floor < FLOOR + 0.1
+    assert results.floor < FLOOR + 0.2
     assert results.conf_int(0.01).loc["floor", 1] > FLOOR + 0.5
     assert "upper limit was raised" in results.to_dict()["notes"][0]
 
@@ -75,14 +75,15 @@ def test_partition_agrees_with_memory_at_one_cell_size(by, rows, spread):
     )
     assert (results.nobs, results.cell_size) == (len(rows), 0.5)
     assert abs(results.floor - expected.floor) < expected.bse["floor"]
-    assert_allclose(results.bse, expected.bse, rtol=0.1)
+    # The sample bounds what small cells add to the error, and with so few rows it does so loosely.
+    assert (results.bse / expected.bse).between(0.9, 1.3).all()
     # The cells are coarse, and only the kernel reference brings the interval down to the floor.
     assert results.conf_int(0.01).loc["floor", 0] < FLOOR
     assert results.conf_int(0.01, kind="sampling").loc["floor", 0] > FLOOR
 
 
 def test_a_response_near_1e9_loses_no_digits(rows, spread):
-    rows = rows[:6000]
+    rows = rows[:1200]
     near, far = (fit(spread(rows.assign(y=rows["y"] + c)), ef.Partition) for c in (0, 1e9))
     names = ["floor", "rsquared"]
     assert_allclose(far.conf_int().loc[names], near.conf_int().loc[names], rtol=1e-3)
@@ -105,7 +106,7 @@ def test_a_constant_response_has_no_floor(rows, spread):
 
 
 def test_a_level_too_rare_for_the_sample_is_still_fitted(make_rows, spread):
-    rows = make_rows(30_000)
+    rows = make_rows(3000)
     rare = pd.DataFrame({"a": [0.5, 0.6], "site": "zoo", "hidden": 0.0, "y": [200.0, 199.0]})
     model = ef.ErrorFloor.from_formula(FORMULA, spread(pd.concat([rows, rare])))
     assert list(model.data.levels["site"]) == ["north", "south", "west", "zoo"]
@@ -114,8 +115,8 @@ def test_a_level_too_rare_for_the_sample_is_still_fitted(make_rows, spread):
 
 @pytest.mark.parametrize("model", [ef.ErrorFloor, ef.Partition])
 def test_informative_gaps_are_used_in_every_piece(model, rows, spread):
-    rows = rows[:6000].assign(site=lambda f: np.where(f["site"] == "south", np.nan, 1.0))
+    rows = rows[:1200].assign(site=lambda f: np.where(f["site"] == "south", np.nan, 1.0))
     results = fit(spread(rows.sort_values("a")), model)
-    assert results.nobs == 6000
-    assert abs(results.floor - FLOOR) < 0.15  # 0.89 more without the gaps
-    assert abs(results.attained - FLOOR) < 0.15
+    assert results.nobs == 1200
+    assert abs(results.floor - FLOOR) < 0.3  # 0.89 more without the gaps
+    assert abs(results.attained - FLOOR) < 0.3

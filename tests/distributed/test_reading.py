@@ -14,6 +14,16 @@ from errorfloor.reporting import plots
 FEATURES = ["a", "site"]
 
 
+@pytest.fixture
+def piece_rows():
+    return 3000
+
+
+@pytest.fixture
+def rows(make_rows):
+    return make_rows(12_000)
+
+
 def build(data, features=FEATURES, **options):
     return ef.ErrorFloor(data["y"], data[features], **options)
 

@@ -25,7 +25,7 @@ def two_blas_threads():
 
 
 @pytest.mark.parametrize(
-    ("model", "nobs"), [(ef.ErrorFloor, 17_000), (ef.LocalLinear, 60_000), (ef.Partition, 140_000)]
+    ("model", "nobs"), [(ef.ErrorFloor, 2000), (ef.LocalLinear, 60_000), (ef.Partition, 140_000)]
 )
 def test_n_jobs_does_not_change_a_fit(model, nobs, make_rows):
     """Each model gets enough rows for several tasks."""

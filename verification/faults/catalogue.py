@@ -31,14 +31,14 @@ FAULTS = [
         "inference/subset.py",
         "dependence, unit = buckets(analysis.sample.dependence), reduced.floor**0.5 or 1.0\n\n",
         "dependence, unit = type(sample.dependence)(), reduced.floor**0.5 or 1.0\n\n",
-        CALIBRATION + "the_subset_test_holds_its_level",
+        CALIBRATION + "the_subset_test_holds_its_level[groups]",
     ),
     Fault(
         "Clusters are ignored in the lack-of-fit scores",
         "inference/misfit.py",
         "predictions[rows], len(rows)\n",
         "predictions[rows], len(rows)\n    sample = Sample(sample.y, sample.x, sample.is_factor)\n",
-        CALIBRATION + "lack_of_fit_holds_its_level_for_a_fitted_model",
+        CALIBRATION + "lack_of_fit_holds_its_level_for_a_fitted_model[groups]",
     ),
     Fault(
         "The published subset tests never reject",
@@ -80,7 +80,7 @@ FAULTS = [
         "inference/misfit.py",
         "IN_SAMPLE_Z = 3.0",
         "IN_SAMPLE_Z = 300.0",
-        "tests/api/test_hypotheses.py",
+        "tests/api/test_hypotheses.py::test_bad_requests_name_the_cause",
     ),
     Fault(
         "A rare flag's variance is trusted",
@@ -143,7 +143,7 @@ FAULTS = [
         "results/terms.py",
         'multipletests(table["pvalue"].to_numpy(), alpha, method)[1]',
         'table["pvalue"]',
-        "tests/api/test_hypotheses.py",
+        "tests/api/test_hypotheses.py::test_the_table_of_terms_holds_each_subset_test",
     ),
     # Standard errors and intervals
     Fault(
@@ -151,14 +151,14 @@ FAULTS = [
         "inference/moments.py",
         "self.dependence.totals(terms.T).T",
         "terms",
-        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover",
+        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover[groups]",
     ),
     Fault(
         "Standard errors ignore adjacent stretches of time",
         "core/dependence.py",
         "return 0 if self.time is None else 1",
         "return 0",
-        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover",
+        CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover[time]",
     ),
     Fault(
         "The overlap of contrasts is dropped from the standard error",
@@ -228,14 +228,14 @@ FAULTS = [
         "inference/parameters.py",
         "if side < 0 or self.trials is None:",
         "if True:",
-        "tests/api/test_attained.py",
+        "tests/api/test_attained.py::test_no_event_in_300_rows_leaves_the_binomial_limit",
     ),
     Fault(
         "The binomial limit ignores clusters",
         "inference/moments.py",
         "else float(trials)",
         "else float(nobs)",
-        "tests/api/test_attained.py",
+        "tests/api/test_attained.py::test_no_event_in_30_groups_proves_no_more_than_in_30_rows",
     ),
     Fault(
         "A leak leaves the lower limit above 0",
@@ -271,14 +271,14 @@ FAULTS = [
         "data/columns.py",
         "np.where(gaps, self.n_levels, self.values)",
         "np.where(gaps, 0, self.values)",
-        "tests/api/test_missing.py",
+        "tests/api/test_missing.py::test_a_missing_label_is_a_level_of_its_own",
     ),
     Fault(
         "Copies with a gap go unnoticed",
         "data/duplicates.py",
         "values[np.isnan(values)] = np.nan",
         "pass",
-        "tests/api/test_missing.py",
+        "tests/api/test_missing.py::test_copies_are_found_whatever_the_bits_of_their_nan",
     ),
     Fault(
         "Accidental copies never stop the fit",

@@ -6,6 +6,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from numpy import cos, exp, pi, sin
 from numpy.random import Generator
 from scipy.special import ndtr
@@ -282,6 +283,50 @@ def two_ridges_7(rng: Generator, n: int) -> FloorSample:
     return gaussian(rng, x, np.logaddexp(0, 2 * u) * np.tanh(v + 0.5), 0.6)
 
 
+def levels_5(rng: Generator, n: int) -> FloorSample:
+    """Factors of 4, 12 and 60 levels, with an interaction and a slope for each level."""
+    a, b, c = (rng.integers(size, size=n) for size in (4, 12, 60))
+    u = rng.standard_normal((n, 2))
+    mean = rng.normal(size=(4, 12))[a, b] + rng.normal(0, 0.6, 60)[c] + (a - 1.5) * u[:, 0] / 2
+    x = pd.DataFrame({"a": a, "b": b, "c": c}).astype("category").assign(u=u[:, 0], v=u[:, 1])
+    return gaussian(rng, x, mean, 1.0)
+
+
+def many_rules_8(rng: Generator, n: int) -> FloorSample:
+    """The sum of 25 random rules, each on two columns."""
+    x, mean = rng.random((n, 8)), np.zeros(n)
+    for _ in range(25):
+        sides = x[:, rng.choice(8, 2, replace=False)] > rng.uniform(0.2, 0.8, 2)
+        mean += rng.normal(0, 0.6) * (sides == (rng.random(2) < 0.5)).all(axis=1)
+    return gaussian(rng, x, mean, 1.0)
+
+
+def districts_3(rng: Generator, n: int) -> FloorSample:
+    """A level for each of 20 districts on a map."""
+    x, centres = rng.random((n, 3)), rng.random((20, 2))
+    district = np.linalg.norm(x[:, None, :2] - centres, axis=2).argmin(axis=1)
+    return gaussian(rng, x, rng.normal(size=20)[district] + x[:, 2], 1.0)
+
+
+def oblique_kinks_6(rng: Generator, n: int) -> FloorSample:
+    x = rng.standard_normal((n, 6))
+    u, v = x @ [0.6, -0.5, 0.4, 0, 0.3, 0], x @ [0, 0.5, 0.5, -0.6, 0, 0]
+    return gaussian(rng, x, 2 * np.abs(u - 0.3) - 2 * np.maximum(v, 0), 0.7)
+
+
+def ratios_5(rng: Generator, n: int) -> FloorSample:
+    x = exp(0.6 * correlated(rng, n, 5, 0.5))
+    mean = 4 * x[:, 0] / (x[:, 0] + x[:, 1]) + 2 * np.tanh(x[:, 2] / x[:, 3] - 1)
+    return gaussian(rng, x, mean, 0.5)
+
+
+def network_8(rng: Generator, n: int) -> FloorSample:
+    """A random network of 20 units: nonlinear in many directions at once."""
+    x, weights = rng.standard_normal((n, 8)), rng.normal(0, 0.4, (8, 20))
+    mean = np.tanh(x @ weights + rng.normal(0, 0.7, 20)) @ rng.normal(0, 0.5, 20)
+    return gaussian(rng, x, mean, 0.7)
+
+
 def clusters_2(rng: Generator, n: int) -> FloorSample:
     x, noise, groups = clustered(rng, n, 2)
     return sample(x, 2 * sin(4 * x[:, 0]) + 3 * x[:, 1] ** 2, noise, 1.0)._replace(groups=groups)
@@ -331,6 +376,7 @@ CORE = named(
 TUNING = named(
     borehole_8, disc_3, kinks_4, counts_5, sparse_40, survey_5, coast_4, collinear_40,
     edges_4, tree_7, skewed_index_6, two_indices_8,
+    levels_5, many_rules_8, districts_3, oblique_kinks_6, ratios_5, network_8,
 )  # fmt: skip
 HELD_OUT = named(
     piston_7, lake_5, ridges_6, overdispersed_4, skewed_40, households_8, circuit_6, hinge_3,

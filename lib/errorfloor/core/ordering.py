@@ -39,15 +39,18 @@ def membership(label: IntArray, size: int) -> sparse.csc_array:
     )
 
 
+def upward(y: Array) -> Array:
+    """y or -y, whichever has its longer tail above, so that both sort alike."""
+    deviation = y - y.mean()
+    skew = np.sum(deviation**2 * deviation)
+    return -y if skew < -1e-6 * np.sum(np.abs(deviation) * deviation**2) else y
+
+
 def canonical_order(sample: Sample) -> IntArray:
     """Sort by the columns, then by y. Units and the order of the input do not matter."""
-    deviation = sample.y - sample.y.mean()
-    # Sorting y towards its longer tail gives -y the same order.
-    skew = np.sum(deviation**2 * deviation)
-    upward = -sample.y if skew < -1e-6 * np.sum(np.abs(deviation) * deviation**2) else sample.y
     dependence = sample.dependence
     keys = [key for key in (dependence.time, dependence.cluster) if key is not None]
-    return np.argsort(rank_rows([*sample.x.T, upward, *keys], len(sample)))
+    return np.argsort(rank_rows([*sample.x.T, upward(sample.y), *keys], len(sample)))
 
 
 def shuffled_order(sample: Sample) -> IntArray:

@@ -1,5 +1,8 @@
-"""The default estimator: kernel contrasts in blocks, both learnt from the data."""
+"""The default estimator: contrasts under one learnt covariance, cross-fitted.
 
-from errorfloor.estimators.kernel.fit import KernelEstimate, fit_kernel, narrow_kernel, rows_needed
+`docs/method.md` gives the algorithm, and the evidence for each constant.
+"""
 
-__all__ = ["KernelEstimate", "fit_kernel", "narrow_kernel", "rows_needed"]
+from errorfloor.estimators.kernel.fit import KernelEstimate, fit_kernel
+
+__all__ = ["KernelEstimate", "fit_kernel"]

@@ -1,40 +1,60 @@
-"""Cut rows into compact blocks."""
+"""Blocks of rows that are near each other under a covariance."""
+
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from errorfloor.core.arrays import Array, IntArray
-from errorfloor.core.dependence import Dependence
+from errorfloor.core.arrays import IntArray
+from errorfloor.estimators.kernel.covariance import Block, Covariance
+from errorfloor.estimators.kernel.design import Design
+from errorfloor.estimators.kernel.parameters import SMOOTH, TREE
 
-WHOLE = 1000  # rows that still make one block
-MATES_PER_LAYER = 10
-
-
-def block_size(n: int, dimension: int) -> int:
-    """The most rows in a block. Denser data need fewer neighbours; more dimensions need more."""
-    return int(max(WHOLE * (WHOLE / n) ** 0.6, np.clip(40 * dimension, 100, 300)))
+ONE_BLOCK = 1500
+SMALLEST_BLOCK = 200
+CLUSTER_ROWS_PER_LAYER = 10
+LAYER_ROWS = 1_000_000  # bounds the memory of the coordinates
 
 
-def median_split(metric: Array, size: int) -> list[IntArray]:
-    """Halve at the median of the widest axis until no block has more than `size` rows."""
-    edges = np.array([0, len(metric)])
-    while np.diff(edges).max() > size:
-        edges = np.union1d(edges, (edges[:-1] + edges[1:]) // 2)
-    if len(edges) == 2 or not metric.size:
-        return np.split(np.arange(len(metric)), edges[1:-1])
-    return np.split(KDTree(metric, leafsize=size).indices, edges[1:-1])
+def neighbourhoods(
+    covariance: Covariance, design: Design, rows: IntArray, size: int, rng: np.random.Generator
+) -> Iterator[IntArray]:
+    """Blocks of up to `size` rows, from splits along the axis on which random pairs differ most."""
+    block, weights, p = Block(covariance, design, rows), covariance.weights, covariance.numbers
+    # The Matern kernel falls about as far in three units as the tree kernel does in one.
+    axes = np.vstack([block.u * weights[:p, [TREE]], block.z / 3, block.codes])
+    mismatch = weights[p:, TREE] + np.sqrt(weights[p:, SMOOTH]) / 3
+    first_factor = len(axes) - len(mismatch)
+    del block
+
+    def split(members: IntArray, count: int) -> Iterator[IntArray]:
+        if count == 1:
+            yield rows[members]
+            return
+        pairs = axes[:, members[rng.integers(len(members), size=(2, 32))]]
+        gaps = np.abs(pairs[:, 0] - pairs[:, 1])
+        gaps[first_factor:] = mismatch[:, None] * (gaps[first_factor:] > 0)
+        along = rng.choice([-1, 1]) * axes[gaps.sum(axis=1).argmax(), members]
+        members = members[np.argsort(along.astype(np.float32), kind="stable")]
+        cut = len(members) * (count // 2) // count
+        yield from split(members[:cut], count // 2)
+        yield from split(members[cut:], count - count // 2)
+
+    return split(np.arange(len(rows)), -(-len(rows) // size))
 
 
-def cut_blocks(metric: Array, dependence: Dependence) -> list[IntArray]:
-    """Compact blocks in which every row has neighbours that are not its mates.
+def partition(covariance: Covariance, design: Design) -> list[IntArray]:
+    """Blocks that hold every row once. They shrink as the rows grow, to keep time near-linear.
 
     Large clusters would fill whole blocks, so their rows are first dealt into layers.
     """
-    n, size = len(metric), block_size(*metric.shape)
-    if dependence.cluster is None or n <= size:
-        return median_split(metric, size)
-    size = max(size, 250)
-    layers = int(np.clip(n / dependence.units(n) / MATES_PER_LAYER, 1, -(-n // size)))
-    dealt = np.argsort(dependence.cluster, kind="stable")
-    members = [np.sort(dealt[layer::layers]) for layer in range(layers)]
-    return [rows[block] for rows in members for block in median_split(metric[rows], size)]
+    n, cluster = len(design), design.dependence.cluster
+    size = max(int(ONE_BLOCK * (ONE_BLOCK / n) ** 0.5), SMALLEST_BLOCK)
+    crowding = n / design.dependence.units(n) / CLUSTER_ROWS_PER_LAYER
+    layers = max(int(min(crowding, n / size)), -(-n // LAYER_ROWS))
+    dealt = np.arange(n) if cluster is None else np.argsort(cluster, kind="stable")
+    rng = np.random.default_rng(0)
+    return [
+        block
+        for layer in range(layers)
+        for block in neighbourhoods(covariance, design, np.sort(dealt[layer::layers]), size, rng)
+    ]

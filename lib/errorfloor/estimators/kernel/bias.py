@@ -1,0 +1,82 @@
+"""From the measures of the rows to the floor, and to how far it may be off."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from errorfloor.core.arrays import Array
+from errorfloor.core.ordering import rank_rows
+from errorfloor.core.sample import Sample
+from errorfloor.estimators.kernel.crossfit import CrossFit
+
+# The rule for the bias, on a log scale. Its constants are fitted to known floors.
+EXPECTED = 0.25
+DRIFT = 2.2
+THRESHOLD = 0.06
+HIDDEN = 0.9
+UNSEEN = 0.35
+
+
+class Corrected(NamedTuple):
+    """Each row's share of the floor, the overlap of these, and the bias allowed for each way."""
+
+    squares: Array
+    overlap: float
+    allowance: float
+    optimism: float
+
+
+def correct(fit: CrossFit, sample: Sample) -> Corrected:
+    """The cross-fitted squared contrasts, less their bias."""
+    out, inside, n = fit.outside, fit.inside, len(sample)
+    crossed = float(out.square.mean())
+    if min(crossed, inside.square.mean()) == 0:
+        return Corrected(np.zeros(n), 1.0, 0.0, 0.0)
+
+    def fall(first: Array, second: Array) -> float:
+        return float(np.log(first.sum() / second.sum()))
+
+    learning = fall(out.square, inside.square)
+    expected = np.mean([fall(m.square, m.square / m.inflation) for m in (out, inside)])
+    drift = np.mean([fall(m.square, m.sharp_square) for m in (out, inside)])
+    tails = out.square.std() / crossed / 2**0.5  # 1 for even Gaussian noise
+    roughness = max(EXPECTED * expected + DRIFT * drift, 0)
+    bias = max(learning, 0) / 2 + tails**0.5 * roughness**2 / (roughness + THRESHOLD)
+    hidden = HIDDEN * tails * (max(learning, 0) + expected + max(drift, 0))
+    hidden += UNSEEN * (2 / sample.dependence.units(n)) ** 0.5
+    floor = crossed * np.exp(-bias)
+    ceiling = min(crossed, out.sharp_square.mean())
+    by_contrasts = Corrected(
+        out.square * np.exp(-bias),
+        float(out.overlap.mean()),
+        -floor * np.expm1(-hidden),
+        max(ceiling - floor, 0.0),
+    )
+    return _with_pure_error(by_contrasts, sample)
+
+
+def _with_pure_error(corrected: Corrected, sample: Sample) -> Corrected:
+    """Move the rows that have exact replicates towards their pure error, which has no bias.
+
+    The weight of the pure error minimises the mean squared error of the blend.
+    """
+    if not sample.dependence.independent:
+        return corrected
+    cell = rank_rows(sample.x.T, len(sample))
+    counts = np.bincount(cell)[cell]
+    if not (repeated := counts > 1).any():
+        return corrected
+    deviations, counts = sample.y - np.bincount(cell, sample.y)[cell] / counts, counts[repeated]
+    pure, own = deviations[repeated] ** 2 * counts / (counts - 1), corrected.squares[repeated]
+    excess = np.bincount(cell[repeated], own - pure) / len(pure)
+    # Were the noise Gaussian, pure error would vary by this much more. Few cells may hide that.
+    least = 2 * own.mean() ** 2 * np.mean(1 / (counts - 1)) / len(pure)
+    variance = max(np.sum((excess - excess.mean()) ** 2), least, 1e-300)
+    doubt = max((corrected.allowance + corrected.optimism) ** 2 / 16, excess.sum() ** 2 - variance)
+    weight = doubt / (doubt + variance)
+    squares = corrected.squares.copy()
+    squares[repeated] += weight * (pure - own)
+    settled = weight * min(own.sum() / corrected.squares.sum(), repeated.mean())
+    overlap = (1 - settled) * corrected.overlap + settled * np.mean(counts / (counts - 1))
+    rest = 1 - settled
+    return Corrected(squares, overlap, rest * corrected.allowance, rest * corrected.optimism)

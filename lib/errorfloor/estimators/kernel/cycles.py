@@ -1,0 +1,52 @@
+"""Periods with which the mean repeats along a numeric column."""
+
+import numpy as np
+from scipy.fft import next_fast_len, rfft
+from scipy.ndimage import median_filter
+
+from errorfloor.core.arrays import Array
+
+FEWEST_CYCLES = 8  # slower waves are within reach of the covariance
+FEWEST_VALUES = 50
+MOST_CYCLES = 2
+GRID = 1 << 16
+OVERSAMPLING = 4
+NEIGHBOURS = 101
+FALSE_ALARM = 1e-6
+
+
+def find_periods(values: Array, residuals: Array) -> list[float]:
+    """The periods of the narrow peaks in the periodogram of `residuals` along `values`."""
+    distinct = np.unique(values)
+    if len(distinct) < FEWEST_VALUES:
+        return []
+    low, high = np.quantile(distinct, [0.002, 0.998], method="nearest")
+    inside = (low <= values) & (values <= high)
+    # On a lattice, such as whole hours, the grid is the lattice itself.
+    step = max(np.diff(distinct).min(), (high - low) / min(GRID, 16 * len(values)))
+    place = (values[inside] - low) / step
+    residuals, periods = residuals[inside], []
+    while len(periods) < MOST_CYCLES and (period := _strongest(place, residuals)):
+        periods.append(float(period * step))
+        phase = (place / period % 1 * 48 + 0.25).astype(np.intp)
+        residuals = residuals - np.bincount(phase, residuals)[phase] / np.bincount(phase)[phase]
+    return periods
+
+
+def _strongest(place: Array, residuals: Array) -> float | None:
+    """The period of the highest peak that stands out from the frequencies around it."""
+    series = np.bincount(np.rint(place).astype(np.intp), residuals - residuals.mean())
+    length = next_fast_len(OVERSAMPLING * len(series), real=True)
+    power = np.abs(rfft(series, length)) ** 2
+    # Steps and trends raise whole bands of frequencies, and with them the local median.
+    local = median_filter(power[::OVERSAMPLING], NEIGHBOURS, mode="mirror") / np.log(2)
+    level = np.maximum(local.repeat(OVERSAMPLING)[: len(power)], residuals @ residuals)
+    power[power <= level * np.log(len(power) / FALSE_ALARM)] = 0
+    power[: FEWEST_CYCLES * OVERSAMPLING] = 0
+    if not power.any():
+        return None
+    frequencies = (power.argmax() + np.linspace(-1, 1, 81)) / length
+    amplitudes = [abs(np.exp(2j * np.pi * f * place) @ residuals) for f in frequencies]
+    period = 1 / frequencies[np.argmax(amplitudes)]
+    drift = abs(1 / period - 1 / round(period)) * len(series)  # in cycles, over the whole range
+    return float(round(period) if drift < 0.1 else period)

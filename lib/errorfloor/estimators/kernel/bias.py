@@ -10,11 +10,13 @@ from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.crossfit import CrossFit
 
 # The rule for the bias, on a log scale. Its constants are fitted to known floors.
-EXPECTED = 0.25
-DRIFT = 2.2
-THRESHOLD = 0.06
-HIDDEN = 0.9
-UNSEEN = 0.35
+LEARNING = 0.55
+DRIFT = 1.3
+EXPECTED = 0.5
+CHANCE_DRIFT = 0.5  # over the square root of the rows
+# The lower limit allows for this much of the bias again, and for as many Gaussian standard errors.
+DOUBT = 0.9
+UNSEEN = 1.5
 
 
 class Corrected(NamedTuple):
@@ -33,26 +35,26 @@ def correct(fit: CrossFit, sample: Sample) -> Corrected:
     if min(crossed, inside.square.mean()) == 0:
         return Corrected(np.zeros(n), 1.0, 0.0, 0.0)
 
-    def fall(first: Array, second: Array) -> float:
-        return float(np.log(first.sum() / second.sum()))
-
-    learning = fall(out.square, inside.square)
-    expected = np.mean([fall(m.square, m.square / m.inflation) for m in (out, inside)])
-    drift = np.mean([fall(m.square, m.sharp_square) for m in (out, inside)])
-    tails = out.square.std() / crossed / 2**0.5  # 1 for even Gaussian noise
-    roughness = max(EXPECTED * expected + DRIFT * drift, 0)
-    bias = max(learning, 0) / 2 + tails**0.5 * roughness**2 / (roughness + THRESHOLD)
-    hidden = HIDDEN * tails * (max(learning, 0) + expected + max(drift, 0))
-    hidden += UNSEEN * (2 / sample.dependence.units(n)) ** 0.5
+    units, variation = sample.dependence.units(n), out.square.std() / crossed
+    learning = max(_fall(out.square, inside.square), 0) * variation / 2**0.5
+    expected = np.mean([_fall(m.square, m.square / m.inflation) for m in (out, inside)])
+    drift = max(np.mean([_fall(m.square, m.sharp_square) for m in (out, inside)]), 0)
+    # A covariance can mistake noise for roughness. Only real roughness makes the contrasts drift.
+    real = drift**2 / (drift**2 + CHANCE_DRIFT**2 / n)
+    bias = LEARNING * learning + real * (DRIFT * drift + EXPECTED * expected)
     floor = crossed * np.exp(-bias)
+    least = floor * np.exp(-DOUBT * bias - UNSEEN * (2 / np.sqrt(n * units)) ** 0.5)
+    # Contrasts can only be too high, so the upper limit takes the correction back, with its error.
     ceiling = min(crossed, out.sharp_square.mean())
-    by_contrasts = Corrected(
-        out.square * np.exp(-bias),
-        float(out.overlap.mean()),
-        -floor * np.expm1(-hidden),
-        max(ceiling - floor, 0.0),
-    )
+    optimism = max(ceiling - floor, 0.0) * (1 + 2 * variation / n**0.5)
+    squares = out.square * np.exp(-bias)
+    by_contrasts = Corrected(squares, float(out.overlap.mean()), floor - least, optimism)
     return _with_pure_error(by_contrasts, sample)
+
+
+def _fall(first: Array, second: Array) -> float:
+    """The logarithm of the ratio of the two means."""
+    return float(np.log(first.sum() / second.sum()))
 
 
 def _with_pure_error(corrected: Corrected, sample: Sample) -> Corrected:

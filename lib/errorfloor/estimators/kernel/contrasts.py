@@ -37,26 +37,22 @@ def _times(weights: Array, noise: Array) -> Array:
 
 
 def measure(block: Block, y: Array, additive: bool) -> Array:
-    """For each row: its error, contrast, sharp contrast, the inflation of these, and the overlap.
+    """For each row: its error, contrast, sharp contrast, the contrast's inflation, and the overlap.
 
     A contrast is an error, scaled so that its noise has the variance of the row's own. Its
     inflation is its mean square under the covariance, over that of its noise.
     """
-    signal, noise, found = block.signal(additive), block.noise, []
+    signal, noise, contrasts = block.signal(additive), block.noise, []
     for smoothing in (SHARP, 1.0):
         weights, variances = error_weights(invert(signal, smoothing * noise), block.dependence)
         with_noise = _times(weights, noise)
         noises, errors = np.einsum("ij,ij->i", with_noise, weights), weights @ y
-        inflation = np.maximum(variances / noises + 1 - smoothing, 1)
-        found.append((errors * np.sqrt(block.variances / noises), inflation))
-    (sharp, sharp_inflation), (contrasts, inflation) = found
-    rows = np.arange(len(y))
+        contrasts.insert(0, errors * np.sqrt(block.variances / noises))
+    rows, inflation = np.arange(len(y)), np.maximum(variances / noises, 1)
     some = rows[:: -(-len(y) // OVERLAP_ROWS)]
     squares = (with_noise[some] @ weights.T) ** 2 / np.outer(noises[some], noises)
     overlap = squares.sum() / squares[block.dependence.same_cluster(some[:, None], rows)].sum()
-    return np.array(
-        [errors, contrasts, sharp, inflation, sharp_inflation, np.full(len(y), overlap)]
-    )
+    return np.array([errors, *contrasts, inflation, np.full(len(y), overlap)])
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,6 @@ class Measures(NamedTuple):
     square: Array
     sharp_square: Array
     inflation: Array
-    sharp_inflation: Array
     overlap: Array
 
 
@@ -85,7 +84,7 @@ def cross_fit(design: Design, folds: list[Fold], thetas: list[Parameters], n_job
     """Measure every row under the parameters of each fold."""
     n, covariances = len(design), [Covariance(theta) for theta in thetas]
     partitions = map_tasks(lambda each: partition(each, design), covariances, n_jobs, "Blocks")
-    errors, outside, inside = np.empty(n), np.empty((6, n)), np.zeros((len(folds), 6, n))
+    errors, outside, inside = np.empty(n), np.empty((5, n)), np.zeros((len(folds), 5, n))
     remainders = np.tile(design.y, (len(folds), 1))
 
     def measure_region(task: tuple[int, list[IntArray]]) -> None:

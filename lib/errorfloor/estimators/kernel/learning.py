@@ -12,6 +12,7 @@ from errorfloor.estimators.kernel.parameters import Parameters
 
 STEPS = 70
 BATCH_ROWS = 256
+FEWEST_BATCH_ROWS = 20
 RANDOM_STEPS = 10  # before the metric is good enough to say which rows are near
 WIDEST_POOL = 5  # a block is cut from up to 2^5 times its rows
 RATE = 0.33
@@ -27,11 +28,12 @@ PRECISIONS = {
     "blends": 4.0, "loadings": 1.0, "noise_waves": 10.0, "noise_levels": 10.0,
 }  # fmt: skip
 SPARSITY = 0.2
-LOADING_SPARSITY = 1.5
-NOISE_SPARSITY = 1.5
-START_CURVE = 0.1
-START_NOISE = 0.4
-AMPLITUDE_SPARSITY = 0.0
+LOADING_SPARSITY = 1.0
+NOISE_SPARSITY = 2.5
+NOISE_PREFERENCE = 0.3
+# The share of the steps over which the penalties set in. A projection needs time to find its aim.
+ONSET = 0.1
+LOADING_ONSET = 0.5
 
 
 def learn(design: Design, train: IntArray, seed: int) -> Parameters:
@@ -41,6 +43,7 @@ def learn(design: Design, train: IntArray, seed: int) -> Parameters:
     centre = Parameters(encoding, theta.vector, loadings=0.0).vector
     speeds = RATE * Parameters(encoding, 1.0, **SPEEDS).vector
     precisions = Parameters(encoding, **PRECISIONS).vector
+    onsets = STEPS * Parameters(encoding, ONSET, loadings=LOADING_ONSET).vector
     mean, square = np.zeros((2, len(centre)))
     evidence = min(len(train), MOST_ROWS)
     batches: list[IntArray] = []
@@ -50,8 +53,7 @@ def learn(design: Design, train: IntArray, seed: int) -> Parameters:
         rows = batches.pop()
         gradient = Block(covariance, design, rows).gradient().vector * (evidence / len(rows))
         gradient += precisions * (theta.vector - centre)
-        # The penalty sets in slowly, so that a part can show its worth before it is switched off.
-        gradient += min(step / (0.4 * STEPS), 1) * _sparsity(theta, evidence)
+        gradient += np.minimum(step / onsets, 1) * _sparsity(theta, evidence)
         mean += (gradient - mean) * 0.2 / (1 - 0.8**step)
         square += (gradient**2 - square) * 0.05 / (1 - 0.95**step)
         cooling = min(2 * (1 - (step - 1) / STEPS), 1)
@@ -63,11 +65,13 @@ def _batches(
     covariance: Covariance, design: Design, train: IntArray, near: bool, rng: np.random.Generator
 ) -> list[IntArray]:
     """Two blocks of a random pool. A small pool shows the mean's broad shape, a large its detail."""
-    size = min(BATCH_ROWS << rng.integers(1, WIDEST_POOL + 1), len(train))
+    # With all rows in every step, the many parameters would fit the noise.
+    rows = int(np.clip(-(-len(train) // 2), FEWEST_BATCH_ROWS, BATCH_ROWS))
+    size = min(rows << rng.integers(1, WIDEST_POOL + 1), len(train))
     pool = rng.choice(train, size, replace=False)
     if near:
-        return list(islice(neighbourhoods(covariance, design, pool, BATCH_ROWS, rng), 2))
-    return np.array_split(pool, -(-size // BATCH_ROWS))[:2]
+        return list(islice(neighbourhoods(covariance, design, pool, rows, rng), 2))
+    return np.array_split(pool, -(-size // rows))[:2]
 
 
 def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Parameters:
@@ -82,10 +86,10 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
     theta = Parameters(
         design.encoding,
         scale=np.log(scale),
-        noise=np.log(START_NOISE),
+        noise=np.log(0.4),
         amplitudes=np.log([0.2, 0.01, 0.05, 1.0]),
         correlation=np.array([0.0, -2.0]),
-        typical=np.log(np.array([1.2, 0.15, 5.0, 0.3 / scale, START_CURVE]) / d),
+        typical=np.log(np.array([1.2, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
         blends=np.array([0.5, 0.0]),
     )
     theta.loadings[:] = rng.normal(0, 0.3 / max(p, 1) ** 0.5, theta.loadings.shape)
@@ -97,7 +101,8 @@ def _sparsity(theta: Parameters, rows: int) -> Array:
     """The gradient of the penalties that switch off what explains too little.
 
     A weight pays in proportion to its logarithm, so the price is the same in any unit. Loadings
-    pay likewise, by column and by projection. Effects on the noise pay a group lasso.
+    pay likewise, by column and by projection. Effects on the noise pay a group lasso. Where a
+    rough kernel and noise explain the rows equally well, noise is preferred.
     """
     loadings, shares = theta.loadings, theta.encoding.shares
     by_column = 2 / (np.sum(loadings**2, axis=1, keepdims=True) + 0.05**2)
@@ -110,9 +115,11 @@ def _sparsity(theta: Parameters, rows: int) -> Array:
 
     return Parameters(
         theta.encoding,
-        amplitudes=AMPLITUDE_SPARSITY,
+        amplitudes=SPARSITY,
         own=SPARSITY,
         relevance=SPARSITY,
+        noise=-NOISE_PREFERENCE * rows**0.5,
+        scale=-NOISE_PREFERENCE * rows**0.5,
         loadings=LOADING_SPARSITY * loadings * (by_column + by_projection),
         noise_waves=shrinkage(theta.noise_waves, 1.0, 2),
         noise_levels=shrinkage(theta.noise_levels, shares, np.sum(shares > 0, axis=1)[:, None]),

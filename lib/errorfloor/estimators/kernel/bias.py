@@ -37,8 +37,8 @@ def correct(fit: CrossFit, sample: Sample) -> Corrected:
 
     units, variation = sample.dependence.units(n), out.square.std() / crossed
     learning = max(_fall(out.square, inside.square), 0) * variation / 2**0.5
-    expected = np.mean([_fall(m.square, m.square / m.inflation) for m in (out, inside)])
-    drift = max(np.mean([_fall(m.square, m.sharp_square) for m in (out, inside)]), 0)
+    expected = sum(_fall(m.square, m.square / m.inflation) for m in (out, inside)) / 2
+    drift = max(sum(_fall(m.square, m.sharp_square) for m in (out, inside)) / 2, 0.0)
     # A covariance can mistake noise for roughness. Only real roughness makes the contrasts drift.
     real = drift**2 / (drift**2 + CHANCE_DRIFT**2 / n)
     bias = LEARNING * learning + real * (DRIFT * drift + EXPECTED * expected)

@@ -1,6 +1,7 @@
 """Each row's error when predicted from the other rows of its block, and its contrast."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +43,8 @@ def measure(block: Block, y: Array, additive: bool) -> Array:
     A contrast is an error, scaled so that its noise has the variance of the row's own. Its
     inflation is its mean square under the covariance, over that of its noise.
     """
-    signal, noise, contrasts = block.signal(additive), block.noise, []
+    signal, noise = block.signal(additive), block.noise
+    contrasts: list[Array] = []
     for smoothing in (SHARP, 1.0):
         weights, variances = error_weights(invert(signal, smoothing * noise), block.dependence)
         with_noise = _times(weights, noise)
@@ -66,7 +68,8 @@ class Contrasts:
     @classmethod
     def of(cls, blocks: list[Block], y: Array, order: IntArray) -> "Contrasts":
         """The contrasts of `y`. The rows of the design stand at `order` in the user's sample."""
-        matrices, residuals = [], []
+        matrices: list[Any] = []
+        residuals = []
         for block in blocks:
             inverse = invert(block.signal(), TEST_SMOOTHING * block.noise)
             weights = error_weights(inverse, block.dependence)[0]

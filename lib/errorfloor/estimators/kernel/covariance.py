@@ -111,7 +111,7 @@ class Block:
         """How far apart rows are, in units of the time in which shared noise fades."""
         cluster, time = self.dependence.cluster, self.dependence.time
         if time is None:
-            return np.where(np.equal.outer(cluster, cluster), 0.0, 50.0)
+            return np.where(np.c_[cluster] == cluster, 0.0, 50.0)
         return np.abs(time[:, None] - time) * np.exp(-self.covariance.theta.correlation[1])
 
     @cached_property
@@ -184,7 +184,7 @@ class Block:
             blends=np.einsum("ji,jfi->jf", d_x, self._basis[:, 1:3]),
             loadings=self.x @ d_z[p:].T,
             noise_waves=self._basis[:, 3 : 3 + NOISE_WAVES] @ d_profile * NOISE_SPECTRUM,
-            noise_levels=d_levels.reshape(theta.noise_levels.shape),
+            noise_levels=np.asarray(d_levels, float).reshape(theta.noise_levels.shape),
         )
 
     def _noise_gradient(self, slope: Array) -> tuple[Array, Array]:
@@ -202,4 +202,5 @@ class Block:
         d_steps = -at_knots[:, :-1].cumsum(axis=1)  # a step moves every knot above it
         d_logs = steps * (d_steps - np.sum(d_steps * steps, axis=1, keepdims=True))
         repeated = np.tile(d_logs.ravel(), len(RESOLUTIONS))
-        return np.bincount(self.covariance.bins.ravel(), repeated, warps.size).reshape(warps.shape)
+        sums = np.bincount(self.covariance.bins.ravel(), repeated, warps.size)
+        return np.asarray(sums, float).reshape(warps.shape)

@@ -1,7 +1,7 @@
 """The default estimator, from a sample to its estimate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np

@@ -64,10 +64,10 @@ def learn(design: Design, train: IntArray, seed: int) -> Parameters:
 def _batches(
     covariance: Covariance, design: Design, train: IntArray, near: bool, rng: np.random.Generator
 ) -> list[IntArray]:
-    """Two blocks of a random pool. A small pool shows the mean's broad shape, a large its detail."""
+    """Two blocks of a random pool. A small pool shows broad shapes, and a large one detail."""
     # With all rows in every step, the many parameters would fit the noise.
     rows = int(np.clip(-(-len(train) // 2), FEWEST_BATCH_ROWS, BATCH_ROWS))
-    size = min(rows << rng.integers(1, WIDEST_POOL + 1), len(train))
+    size = min(rows << int(rng.integers(1, WIDEST_POOL + 1)), len(train))
     pool = rng.choice(train, size, replace=False)
     if near:
         return list(islice(neighbourhoods(covariance, design, pool, rows, rng), 2))

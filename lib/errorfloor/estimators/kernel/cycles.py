@@ -25,7 +25,8 @@ def find_periods(values: Array, residuals: Array) -> list[float]:
     # On a lattice, such as whole hours, the grid is the lattice itself.
     step = max(np.diff(distinct).min(), (high - low) / min(GRID, 16 * len(values)))
     place = (values[inside] - low) / step
-    residuals, periods = residuals[inside], []
+    residuals = residuals[inside]
+    periods: list[float] = []
     while len(periods) < MOST_CYCLES and (period := _strongest(place, residuals)):
         periods.append(float(period * step))
         phase = (place / period % 1 * 48 + 0.25).astype(np.intp)

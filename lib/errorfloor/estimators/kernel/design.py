@@ -50,7 +50,8 @@ class Factor:
     def __call__(self, x: Array) -> Array:
         """The number of each row's level. One that is new to the factor keeps its code."""
         codes = x[:, self.source.column].astype(np.intp)
-        return np.append(self.numbers, np.arange(len(self.numbers), codes.max() + 1.0))[codes]
+        numbers = np.append(self.numbers, np.arange(len(self.numbers), codes.max() + 1))
+        return numbers[codes].astype(float)
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ class Encoding:
     @property
     def sources(self) -> list[Source]:
         """Where each encoded column comes from: the numbers, and then the factors."""
-        return [column.source for column in (*self.numbers, *self.factors)]
+        return [number.source for number in self.numbers] + [f.source for f in self.factors]
 
     @cached_property
     def basis(self) -> Array:

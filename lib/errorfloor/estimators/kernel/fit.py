@@ -26,6 +26,7 @@ from errorfloor.estimators.kernel.learning import learn
 from errorfloor.estimators.kernel.parameters import Parameters
 
 BATCH_ROWS = 8_000
+THREADED_ROWS = 400  # with fewer, threads only wait for the interpreter
 
 
 def fit_kernel(
@@ -62,7 +63,7 @@ class KernelEstimate:
         learnt: list[Parameters] | None = None,
     ) -> None:
         self.order, self._sample, self._columns, self._n_jobs = order, sample, columns, n_jobs
-        shuffled = sample.rows(order)
+        shuffled, n_jobs = sample.rows(order), n_jobs if len(sample) >= THREADED_ROWS else 1
         self._unit = unit = float(centred(shuffled.y).std())
         shuffled = replace(shuffled, y=centred(shuffled.y) / (unit or 1.0))
         with one_blas_thread():

@@ -11,6 +11,8 @@ from errorfloor.estimators.kernel.design import Design
 from errorfloor.estimators.kernel.parameters import Parameters
 
 STEPS = 70
+FEWEST_STEPS = 30
+ROWS_PER_STEP = 4  # more steps than this allows would only fit the noise
 BATCH_ROWS = 256
 FEWEST_BATCH_ROWS = 20
 RANDOM_STEPS = 10  # before the metric is good enough to say which rows are near
@@ -43,11 +45,12 @@ def learn(design: Design, train: IntArray, seed: int) -> Parameters:
     centre = Parameters(encoding, theta.vector, loadings=0.0).vector
     speeds = RATE * Parameters(encoding, 1.0, **SPEEDS).vector
     precisions = Parameters(encoding, **PRECISIONS).vector
-    onsets = STEPS * Parameters(encoding, ONSET, loadings=LOADING_ONSET).vector
+    steps = int(np.clip(len(train) // ROWS_PER_STEP, FEWEST_STEPS, STEPS))
+    onsets = steps * Parameters(encoding, ONSET, loadings=LOADING_ONSET).vector
     mean, square = np.zeros((2, len(centre)))
     evidence = min(len(train), MOST_ROWS)
     batches: list[IntArray] = []
-    for step in range(1, STEPS + 1):
+    for step in range(1, steps + 1):
         covariance = Covariance(theta, bins)
         batches = batches or _batches(covariance, design, train, step > RANDOM_STEPS, rng)
         rows = batches.pop()
@@ -56,7 +59,7 @@ def learn(design: Design, train: IntArray, seed: int) -> Parameters:
         gradient += np.minimum(step / onsets, 1) * _sparsity(theta, evidence)
         mean += (gradient - mean) * 0.2 / (1 - 0.8**step)
         square += (gradient**2 - square) * 0.05 / (1 - 0.95**step)
-        cooling = min(2 * (1 - (step - 1) / STEPS), 1)
+        cooling = min(2 * (1 - (step - 1) / steps), 1)
         theta.vector -= cooling * speeds * mean / (np.sqrt(square) + 0.05)
     return theta
 

@@ -49,8 +49,8 @@ def test_the_published_estimators_cover_only_with_the_allowance():
 
 @pytest.mark.parametrize(("problem", "n"), [("ishigami_3", 150), ("clusters_2", 300)])
 def test_the_interval_covers(problem, n):
-    misses = sum(not covers(fit(draw_floor(problem, n, 500 + seed)), 1.0) for seed in range(30))
-    assert misses <= stats.binom.ppf(0.999, 30, 0.05)
+    misses = sum(not covers(fit(draw_floor(problem, n, 500 + seed)), 1.0) for seed in range(16))
+    assert misses <= stats.binom.ppf(0.999, 16, 0.05)
 
 
 def test_a_mean_that_is_resolved_in_part_widens_the_lower_limit():

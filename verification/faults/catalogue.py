@@ -4,7 +4,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 LIBRARY = Path(__file__).parents[2] / "lib" / "errorfloor"
+CONTRACT = "tests/api/test_contract.py::test_"
 CALIBRATION = "tests/inference/test_calibration.py::test_"
+DEFAULT = "tests/inference/test_default_estimator.py::test_"
+KERNEL = "tests/estimators/test_kernel.py::test_"
 
 
 class Fault(NamedTuple):
@@ -25,6 +28,84 @@ class Fault(NamedTuple):
 
 
 FAULTS = [
+    # The default estimator
+    Fault(
+        "The bias correction is off",
+        "estimators/kernel/bias.py",
+        "    floor = crossed * np.exp(-bias)\n",
+        "    floor, bias = crossed, 0.0\n",
+        DEFAULT + "the_correction_removes_the_bias_of_a_mean_that_is_barely_resolved",
+    ),
+    Fault(
+        "The bias allowance is halved",
+        "estimators/kernel/fit.py",
+        "corrected.allowance * unit**2",
+        "corrected.allowance * unit**2 / 2",
+        DEFAULT + "the_lower_limit_allows_for_structure_that_the_rows_do_not_resolve",
+    ),
+    Fault(
+        "The optimism is zero",
+        "estimators/kernel/fit.py",
+        "corrected.optimism * unit**2",
+        "0.0",
+        DEFAULT + "the_upper_limit_takes_back_a_correction_that_goes_too_far",
+    ),
+    Fault(
+        "The drift of sharper contrasts is ignored",
+        "estimators/kernel/bias.py",
+        "_fall(m.square, m.sharp_square)",
+        "0.0",
+        DEFAULT + "the_correction_removes_the_bias_of_a_mean_that_is_barely_resolved",
+    ),
+    Fault(
+        "The overlap is dropped from the standard error",
+        "estimators/kernel/fit.py",
+        "self.residuals, self._overlap,",
+        "self.residuals, 1.0,",
+        DEFAULT + "pairs_of_replicates_have_half_the_degrees_of_freedom",
+    ),
+    Fault(
+        "Exact replicates are not used",
+        "estimators/kernel/bias.py",
+        "return _with_pure_error(by_contrasts, sample)",
+        "return by_contrasts",
+        KERNEL + "replicates_give_the_pure_error",
+    ),
+    Fault(
+        "Learning sees the held-out rows",
+        "estimators/kernel/fit.py",
+        "np.flatnonzero(folds[k].train)",
+        "np.arange(len(design))",
+        DEFAULT + "what_is_learnt_for_a_fold_ignores_the_responses_of_its_rows",
+    ),
+    Fault(
+        "A row is predicted from its own cluster",
+        "estimators/kernel/contrasts.py",
+        "    if dependence.cluster is None:\n        variances",
+        "    if True:\n        variances",
+        DEFAULT + "rows_of_a_group_do_not_predict_each_other",
+    ),
+    Fault(
+        "Cycles are not looked for",
+        "estimators/kernel/cycles.py",
+        "MOST_CYCLES = 2",
+        "MOST_CYCLES = 0",
+        KERNEL + "a_cycle_among_other_columns_is_found",
+    ),
+    Fault(
+        "The order of the columns matters",
+        "estimators/kernel/canonical.py",
+        "np.lexsort([ties[:width], names[:width]])",
+        "np.arange(width)",
+        KERNEL + "the_layout_of_the_table_does_not_matter",
+    ),
+    Fault(
+        "Blocks do not share the additive part",
+        "estimators/kernel/crossfit.py",
+        "y[rows] -= additive_mean(covariance, design, known, rows)",
+        "pass",
+        KERNEL + "the_levels_of_several_large_factors_are_fitted_across_blocks",
+    ),
     # Tests of features and models
     Fault(
         "Clusters are ignored in the subset test's scores",
@@ -101,7 +182,7 @@ FAULTS = [
         "inference/nuisance.py",
         "if not NEGLIGIBLE**2 < ridge_share < unexplained:",
         "if True:",
-        "tests/inference/test_gaps.py::test_a_function_of_the_kept_columns_adds_nothing",
+        "tests/inference/test_gaps.py::test_a_probe_holds_only_what_the_kept_columns_cannot_predict",
     ),
     Fault(
         "An effect's upper limit ignores bias",
@@ -292,14 +373,14 @@ FAULTS = [
         "estimators/partition/fit.py",
         "sample = sample.completed()[0]",
         "sample = replace(sample.completed()[0], dependence=type(sample.dependence)())",
-        "tests/api/test_contract.py::test_copies_within_groups_do_not_explain_each_other",
+        CONTRACT + "copies_within_groups_do_not_explain_each_other[Partition]",
     ),
     Fault(
         "A local linear fit uses its own cluster",
         "estimators/local_linear/balls.py",
         "if not self.dependence.independent:\n            distance",
         "if False:\n            distance",
-        "tests/api/test_contract.py::test_copies_within_groups_do_not_explain_each_other",
+        CONTRACT + "copies_within_groups_do_not_explain_each_other[LocalLinear]",
     ),
     Fault(
         "A Dask table sorted by y is trusted",

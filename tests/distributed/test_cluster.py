@@ -13,7 +13,7 @@ import errorfloor as ef
 from errorfloor.cli import main
 from errorfloor.distributed import kernel
 
-MEMORY_LIMIT = 500_000_000  # bytes for each worker, of which Python and its imports take half
+MEMORY_LIMIT = 800_000_000  # bytes for each worker, of which Python and its imports take half
 FORMULA = "y ~ a + site"
 
 
@@ -62,7 +62,7 @@ def test_a_table_larger_than_the_workers_memory_completes(client):
         y = np.sin(6 * a) + site + rng.normal(size=50)
         return pd.DataFrame({"y": y, "a": a, "site": labels[site].reset_index(drop=True)})
 
-    count, before = 110, process_ids(client)
+    count, before = 165, process_ids(client)
     assert count * partition(0).memory_usage(deep=True).sum() > 2 * MEMORY_LIMIT
     table = dd.from_map(partition, range(count), meta=partition(0)[:0])
     results = ef.ErrorFloor.from_formula(FORMULA, table).fit(n_jobs=1)

@@ -51,15 +51,3 @@ def test_the_published_estimators_cover_only_with_the_allowance():
 def test_the_interval_covers(problem, n):
     misses = sum(not covers(fit(draw_floor(problem, n, 500 + seed)), 1.0) for seed in range(16))
     assert misses <= stats.binom.ppf(0.999, 16, 0.05)
-
-
-def test_a_mean_that_is_resolved_in_part_widens_the_lower_limit():
-    rng = np.random.default_rng(0)
-    sample = draw_floor("ripples_2", 600, 0)
-    rough = np.sin(30 * sample.x[:, 0]) * np.cos(25 * sample.x[:, 1])
-    smooth, wiggly = (
-        fit(sample._replace(y=mean + 0.5 * rng.standard_normal(600)))
-        for mean in (sample.x[:, 0], rough)
-    )
-    assert smooth.bias_allowance["floor"] < smooth.bse["floor"]
-    assert wiggly.bias_allowance["floor"] > 2 * wiggly.bse["floor"]

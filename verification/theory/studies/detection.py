@@ -12,7 +12,7 @@ import errorfloor as ef
 from errorfloor import bounds
 from errorfloor.bounds.detection import _best_test
 from errorfloor.core.arrays import Array
-from verification.theory.check import Z_LIMIT, Kind, check, effort, planted, tightened
+from verification.theory.check import Z_LIMIT, Kind, check, planted, tightened
 from verification.theory.studies.presentation import Section, markdown_table, panels
 
 NOBS, LEVELS = 400, 10
@@ -53,19 +53,19 @@ def best_tests_attain_the_bound() -> str:
     return f"the powers are {powers[0]:.3f} and {powers[1]:.3f}"
 
 
-# The shape of the effect, and the multiple of the bound up to which it is tried.
-SHAPES: dict[str, tuple[Callable[[pd.DataFrame], Array], float]] = {
-    "a slope": (lambda x: x.c - 0.5, 6),
-    "a wave": (lambda x: np.cos(4 * np.pi * x.c), 12),
-    "an interaction": (lambda x: (x.a - 0.5) * (x.c - 0.5), 12),
+MOST = 7  # the largest multiple of the bound that is tried
+SHAPES: dict[str, Callable[[pd.DataFrame], Array]] = {
+    "a slope": lambda x: x.c - 0.5,
+    "a wave": lambda x: np.cos(4 * np.pi * x.c),
+    "an interaction": lambda x: (x.a - 0.5) * (x.c - 0.5),
 }
 
 
 @cache
 def rejections(shape: str, samples: int) -> tuple[Array, Array]:
     """Effects as multiples of the bound, and whether `subset_test` found each at the 5% level."""
-    rng, (effect, most) = np.random.default_rng([12, len(shape)]), SHAPES[shape]
-    multiples, found = most * np.linspace(0.2, 1, samples) ** 2, []
+    rng, effect = np.random.default_rng([12, len(shape)]), SHAPES[shape]
+    multiples, found = MOST * np.linspace(0.2, 1, samples) ** 2, []
     for share in multiples * bounds.detectable_effect(NOBS).value:
         x = pd.DataFrame(rng.random((NOBS, 3)), columns=list("abc"))
         lost = effect(x) * np.sqrt(share / np.mean(effect(x) ** 2))
@@ -76,7 +76,7 @@ def rejections(shape: str, samples: int) -> tuple[Array, Array]:
 
 def section() -> Section:
     figure, (axis,) = panels(1, 1)
-    samples, multiples, rows = effort(30, 100), np.linspace(0, 12, 121), []
+    samples, multiples, rows = 100, np.linspace(0, MOST, 141), []
     best = stats.norm.cdf(
         np.sqrt(multiples) * stats.norm.ppf([0.95, 0.8]).sum() - stats.norm.ppf(0.95)
     )

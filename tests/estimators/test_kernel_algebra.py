@@ -16,7 +16,7 @@ from errorfloor.estimators.kernel.covariance import HEIGHT_POWER, Block, Covaria
 from errorfloor.estimators.kernel.crossfit import make_folds
 from errorfloor.estimators.kernel.cycles import find_periods
 from errorfloor.estimators.kernel.design import Encoding
-from errorfloor.estimators.kernel.parameters import ADDITIVE, SMOOTH, TREE, Parameters
+from errorfloor.estimators.kernel.parameters import ADDITIVE, BROAD, FINE, SMOOTH, Parameters
 
 N = 90
 ROWS = np.arange(N)
@@ -58,10 +58,10 @@ def test_the_signal_is_the_sum_of_its_kernels():
         [abs(block.u[:, :, None] - block.u[:, None]), design.codes[:, :, None] != design.codes]
     )
     height = np.exp(HEIGHT_POWER * block.profile)
-    tree = np.outer(height, height) * np.exp(-np.tensordot(weights[:, TREE], gaps, 1))
+    trees = np.outer(height, height) * np.exp(-np.tensordot(weights.T[[BROAD, FINE]], gaps, 1))
     squares = np.sum((block.z[:, :, None] - block.z[:, None]) ** 2, axis=0)
     radii = np.sqrt(squares + weights[-1, SMOOTH] * gaps[-1])
-    kernels = [tree, *(matern(smoothness, radii) for smoothness in (0.5, 1.5, 4.5))]
+    kernels = [*trees, *(matern(smoothness, radii) for smoothness in (0.5, 1.5, 4.5))]
     basis = design.basis(ROWS)
     expected = np.tensordot(covariance.amplitudes, kernels, 1) + covariance.scale
     expected += np.tensordot(weights[:, ADDITIVE], 2 - gaps, 1)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import expit
 
 from errorfloor.core.arrays import IntArray
 from errorfloor.estimators.kernel.covariance import Block, Covariance
 from errorfloor.estimators.kernel.design import Design
-from errorfloor.estimators.kernel.parameters import SMOOTH, TREE
+from errorfloor.estimators.kernel.parameters import BROAD, FINE, SMOOTH
 
 ONE_BLOCK = 1500
 SMALLEST_BLOCK = 200
@@ -20,9 +21,12 @@ def neighbourhoods(
 ) -> Iterator[IntArray]:
     """Blocks of up to `size` rows, from splits along the axis on which random pairs differ most."""
     block, weights, p = Block(covariance, design, rows), covariance.weights, covariance.numbers
+    # A fine kernel that is faint against the noise should not decide which rows are near.
+    theta = covariance.theta
+    rates = weights[:, BROAD] + weights[:, FINE] * expit(theta.amplitudes[FINE] - theta.noise)
     # The Matern kernel falls about as far in three units as the tree kernel does in one.
-    axes = np.vstack([block.u * weights[:p, [TREE]], block.z / 3, block.codes])
-    mismatch = weights[p:, TREE] + np.sqrt(weights[p:, SMOOTH]) / 3
+    axes = np.vstack([block.u * rates[:p, None], block.z / 3, block.codes])
+    mismatch = rates[p:] + np.sqrt(weights[p:, SMOOTH]) / 3
     first_factor = len(axes) - len(mismatch)
     del block
 

@@ -16,12 +16,11 @@ from errorfloor.estimators.kernel.parameters import (
     NOISE_WAVES,
     RESOLUTIONS,
     SMOOTH,
-    TREE,
     Parameters,
 )
 
 FACTOR_DISTANCE = 1 / 3  # the mean distance between two ranks
-HEIGHT_POWER = 0.75  # the tree kernel's standard deviation, as a power of the noise variance
+HEIGHT_POWER = 0.75  # the tree kernels' standard deviation, as a power of the noise variance
 NOISE_RANGE = 5.0  # of the log noise variance, to either side
 MOST_CORRELATION = 0.99
 CURVE_SPECTRUM = np.r_[4.0, 4.0, np.arange(1.0, WAVES + 1) ** -3]
@@ -41,7 +40,7 @@ class Covariance:
 
     Attributes
     ----------
-    weights : ndarray, shape (columns, 5)
+    weights : ndarray, shape (columns, 6)
         The weight of each column in each part. A factor's is that of a mismatch.
     steps : ndarray, shape (numbers, knots)
         The rise of each warp from one knot to the next. They add up to 1.
@@ -76,8 +75,8 @@ class Covariance:
         weights, p = self.weights, self.numbers
         smooth = weights[:, SMOOTH].copy()
         smooth[:p] += np.sum(self.theta.loadings**2, axis=1)
-        variation = -self.amplitudes[0] * np.expm1(-weights[:, TREE] / 3) + weights[:, ADDITIVE] / 3
-        variation -= self.amplitudes[1:].sum() * np.expm1(-smooth / 7)
+        variation = weights[:, ADDITIVE] / 3 - np.expm1(-weights[:, :2] / 3) @ self.amplitudes[:2]
+        variation -= self.amplitudes[2:].sum() * np.expm1(-smooth / 7)
         variation[:p] += self.spectrum[:, 0] + self.spectrum[:, 3]
         return variation
 
@@ -155,7 +154,7 @@ class Block:
         alpha = slope @ y
         slope -= np.outer(alpha, alpha)  # twice the derivative in the covariance matrix
         d_u, d_z, d_rates, d_amplitudes, d_height = loops.kernel_slopes(
-            slope, *self._kernel_inputs, *self._pairs
+            slope, *self._kernel_inputs, self._pairs
         )
         flat = self._basis.reshape(-1, len(y))
         d_spectrum = np.einsum("ij,ij->i", flat @ slope, flat).reshape(p, 3 + WAVES) / 2

@@ -10,13 +10,12 @@ from errorfloor.estimators.kernel.covariance import Block, Covariance, warp_bins
 from errorfloor.estimators.kernel.design import Design
 from errorfloor.estimators.kernel.parameters import Parameters
 
-STEPS = 70
-FEWEST_STEPS = 30
-ROWS_PER_STEP = 4  # more steps than this allows would only fit the noise
+STEPS = 7.5  # times the cube root of the rows; more would only fit the noise
+MOST_STEPS = 160
 BATCH_ROWS = 256
 FEWEST_BATCH_ROWS = 20
 RANDOM_STEPS = 10  # before the metric is good enough to say which rows are near
-WIDEST_POOL = 5  # a block is cut from up to 2^5 times its rows
+WIDEST_POOL = 7  # a block is cut from up to 2^7 times its rows
 RATE = 0.33
 MOST_ROWS = 4000  # the steps are too few to draw more evidence than this
 
@@ -30,6 +29,7 @@ PRECISIONS = {
     "blends": 4.0, "loadings": 1.0, "noise_waves": 10.0, "noise_levels": 10.0,
 }  # fmt: skip
 SPARSITY = 0.2
+FINE_SPARSITY = 6.0  # the fine kernel could otherwise pass for noise
 LOADING_SPARSITY = 1.0
 NOISE_SPARSITY = 2.5
 NOISE_PREFERENCE = 0.3
@@ -45,7 +45,7 @@ def learn(design: Design, train: IntArray, seed: int) -> Parameters:
     centre = Parameters(encoding, theta.vector, loadings=0.0).vector
     speeds = RATE * Parameters(encoding, 1.0, **SPEEDS).vector
     precisions = Parameters(encoding, **PRECISIONS).vector
-    steps = int(np.clip(len(train) // ROWS_PER_STEP, FEWEST_STEPS, STEPS))
+    steps = int(np.clip(STEPS * len(train) ** (1 / 3), 3 * RANDOM_STEPS, MOST_STEPS))
     onsets = steps * Parameters(encoding, ONSET, loadings=LOADING_ONSET).vector
     mean, square = np.zeros((2, len(centre)))
     evidence = min(len(train), MOST_ROWS)
@@ -90,13 +90,13 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
         design.encoding,
         scale=np.log(scale),
         noise=np.log(0.4),
-        amplitudes=np.log([0.2, 0.01, 0.05, 1.0]),
+        amplitudes=np.log([0.2, 0.1, 0.01, 0.05, 1.0]),
         correlation=np.array([0.0, -2.0]),
-        typical=np.log(np.array([1.2, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
+        typical=np.log(np.array([1.2, 35.0, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
         blends=np.array([0.5, 0.0]),
     )
     theta.loadings[:] = rng.normal(0, 0.3 / max(p, 1) ** 0.5, theta.loadings.shape)
-    theta.loadings[:, 0] += 0.5 * trend / (np.linalg.norm(trend) or 1.0)
+    theta.loadings[:, 0] += 0.5 * trend / np.copysign(np.linalg.norm(trend) or 1.0, trend.sum())
     return theta
 
 
@@ -118,7 +118,7 @@ def _sparsity(theta: Parameters, rows: int) -> Array:
 
     return Parameters(
         theta.encoding,
-        amplitudes=SPARSITY,
+        amplitudes=np.array([SPARSITY, FINE_SPARSITY, SPARSITY, SPARSITY, SPARSITY]),
         own=SPARSITY,
         relevance=SPARSITY,
         noise=-NOISE_PREFERENCE * rows**0.5,

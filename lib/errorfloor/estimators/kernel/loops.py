@@ -74,102 +74,107 @@ def scatter(values: Array, places: Array, knots: int) -> Array:
 @compiled
 def add_kernels(
     matrix: Array, u: Array, codes: Array, z: Array, rates: Array, amplitudes: Array, height: Array
-) -> tuple[Array, Array]:
-    """Add the tree, additive and Matern kernels to `matrix`. Returns the first, and the radii.
+) -> Array:
+    """Add the kernels to `matrix`. Returns the two tree kernels and the radii, stacked.
 
-    `rates` has a row for each of `u` and then of `codes`, and a column for each kernel.
+    `rates` has a row for each of `u` and then of `codes`, and a column for each of the broad tree,
+    fine tree, additive and Matern kernels.
     """
     size = len(matrix)
-    trees, radii, sums = np.empty((size, size)), np.empty((size, size)), np.empty((3, size))
-    tree, additive, smooth = sums[0], sums[1], sums[2]
-    a0, a1, a2, a3 = amplitudes[0], amplitudes[1], amplitudes[2], amplitudes[3]
+    pairs, sums = np.empty((3, size, size)), np.empty((4, size))
+    broad, fine, additive, smooth = sums[0], sums[1], sums[2], sums[3]
+    a1, a2, a3 = amplitudes[2], amplitudes[3], amplitudes[4]
     for i in range(size):
         for k in range(i + 1):
-            tree[k] = additive[k] = smooth[k] = 0.0
+            broad[k] = fine[k] = additive[k] = smooth[k] = 0.0
         for j in range(len(u)):
-            row, own, r0, r1 = u[j], u[j, i], rates[j, 0], rates[j, 1]
+            row, own, r0, r1, r2 = u[j], u[j, i], rates[j, 0], rates[j, 1], rates[j, 2]
             for k in range(i + 1):
-                tree[k] += r0 * abs(own - row[k])
-                additive[k] += r1 * abs(own - row[k])
+                gap = abs(own - row[k])
+                broad[k] += r0 * gap
+                fine[k] += r1 * gap
+                additive[k] += r2 * gap
         for j in range(len(codes)):
             row, own, at = codes[j], codes[j, i], len(u) + j
-            r0, r1, r2 = rates[at, 0], rates[at, 1], rates[at, 2]
+            r0, r1, r2, r3 = rates[at, 0], rates[at, 1], rates[at, 2], rates[at, 3]
             for k in range(i + 1):
-                differs = 1.0 * (row[k] != own)
-                tree[k] += r0 * differs
-                additive[k] += r1 * differs
-                smooth[k] += r2 * differs
+                gap = 1.0 * (row[k] != own)
+                broad[k] += r0 * gap
+                fine[k] += r1 * gap
+                additive[k] += r2 * gap
+                smooth[k] += r3 * gap
         for j in range(len(z)):
             row, own = z[j], z[j, i]
             for k in range(i + 1):
                 smooth[k] += (own - row[k]) ** 2
-        row, own, values, lengths = matrix[i], a0 * height[i], trees[i], radii[i]
+        row, radii = matrix[i], pairs[2, i]
+        for tree in range(2):
+            own, values, distances = amplitudes[tree] * height[i], pairs[tree, i], sums[tree]
+            for k in range(i + 1):
+                values[k] = own * height[k] * _decay(distances[k])
+                row[k] += values[k]
         for k in range(i + 1):
-            values[k] = own * height[k] * _decay(tree[k])
-        for k in range(i + 1):
-            r = lengths[k] = np.sqrt(smooth[k])
-            row[k] += values[k] - additive[k] + _decay(r) * (a1 + a2 * (1 + r) + a3 * _smoothest(r))
-    return trees, radii
+            r = radii[k] = np.sqrt(smooth[k])
+            row[k] += _decay(r) * (a1 + a2 * (1 + r) + a3 * _smoothest(r)) - additive[k]
+    return pairs
 
 
 @compiled
 def kernel_slopes(
-    slope: Array, u: Array, codes: Array, z: Array, rates: Array, amplitudes: Array,
-    trees: Array, radii: Array,
-) -> tuple[Array, Array, Array, Array, Array]:  # fmt: skip
+    slope: Array, u: Array, codes: Array, z: Array, rates: Array, amplitudes: Array, pairs: Array
+) -> tuple[Array, Array, Array, Array, Array]:
     """The derivatives of tr(`slope` K) / 2 in u, z, the rates, the log amplitudes and log heights.
 
-    K is what `add_kernels` adds.
+    K is what `add_kernels` adds, and `pairs` what it returns.
     """
     size = len(slope)
     d_u, d_z, d_rates = np.zeros(u.shape), np.zeros(z.shape), np.zeros(rates.shape)
-    d_amplitudes, d_height, tree, smooth = (
-        np.zeros(4),
-        np.zeros(size),
-        np.empty(size),
-        np.empty(size),
-    )
-    a1, a2, a3 = amplitudes[1], amplitudes[2], amplitudes[3]
+    d_amplitudes, d_height, terms = np.zeros(5), np.zeros(size), np.empty((3, size))
+    broad, fine, smooth = terms[0], terms[1], terms[2]
+    a1, a2, a3 = amplitudes[2], amplitudes[3], amplitudes[4]
     for i in range(size):
-        w, values, lengths = slope[i], trees[i], radii[i]
-        s0 = s1 = s2 = s3 = 0.0
+        w, radii = slope[i], pairs[2, i]
+        for tree in range(2):
+            values, out, s0 = pairs[tree, i], terms[tree], 0.0
+            for k in range(i):
+                out[k] = w[k] * values[k]
+                d_height[k] += out[k]
+                s0 += out[k]
+            d_height[i] += s0 + w[i] * values[i]
+            d_amplitudes[tree] += s0 + w[i] * values[i] / 2
+        s1 = s2 = s3 = w[i] / 2
         for k in range(i):
-            tree[k] = w[k] * values[k]
-            d_height[k] += tree[k]
-            s0 += tree[k]
-        for k in range(i):
-            r = lengths[k]
+            r = radii[k]
             e = w[k] * _decay(r)
             s1, s2, s3 = s1 + e, s2 + e * (1 + r), s3 + e * _smoothest(r)
             smooth[k] = -e * (a1 / (r + 1e-9) + a2 + a3 * (15 + r * (15 + r * (6 + r))) / 105) / 2
-        d_height[i] += s0 + w[i] * values[i]
-        d_amplitudes[0] += s0 + w[i] * values[i] / 2
-        d_amplitudes[1] += (s1 + w[i] / 2) * a1
-        d_amplitudes[2] += (s2 + w[i] / 2) * a2
-        d_amplitudes[3] += (s3 + w[i] / 2) * a3
+        d_amplitudes[2] += s1 * a1
+        d_amplitudes[3] += s2 * a2
+        d_amplitudes[4] += s3 * a3
         for j in range(len(u)):
-            row, own, out, r0, r1 = u[j], u[j, i], d_u[j], rates[j, 0], rates[j, 1]
-            s0 = s1 = s2 = 0.0
+            row, own, out = u[j], u[j, i], d_u[j]
+            r0, r1, r2 = rates[j, 0], rates[j, 1], rates[j, 2]
+            s0 = s1 = s2 = s3 = 0.0
             for k in range(i):
-                gap = own - row[k]
-                pull = (r0 * tree[k] + r1 * w[k]) * (1.0 * (gap < 0) - 1.0 * (gap > 0))
-                s0, s1, s2 = s0 + tree[k] * abs(gap), s1 + w[k] * abs(gap), s2 + pull
+                gap, sign = abs(own - row[k]), 1.0 * (own < row[k]) - 1.0 * (own > row[k])
+                pull = (r0 * broad[k] + r1 * fine[k] + r2 * w[k]) * sign
+                s0, s1, s2 = s0 + broad[k] * gap, s1 + fine[k] * gap, s2 + w[k] * gap
+                s3 += pull
                 out[k] -= pull
             d_rates[j, 0] -= s0
             d_rates[j, 1] -= s1
-            out[i] += s2
+            d_rates[j, 2] -= s2
+            out[i] += s3
         for j in range(len(codes)):
-            row, own = codes[j], codes[j, i]
-            s0 = s1 = s2 = 0.0
+            row, own, out = codes[j], codes[j, i], d_rates[len(u) + j]
+            s0 = s1 = s2 = s3 = 0.0
             for k in range(i):
-                differs = 1.0 * (row[k] != own)
-                s0, s1, s2 = s0 + tree[k] * differs, s1 + w[k] * differs, s2 + smooth[k] * differs
-            d_rates[len(u) + j, 0] -= s0
-            d_rates[len(u) + j, 1] -= s1
-            d_rates[len(u) + j, 2] += s2
+                gap = 1.0 * (row[k] != own)
+                s0, s1, s2 = s0 + broad[k] * gap, s1 + fine[k] * gap, s2 + w[k] * gap
+                s3 += smooth[k] * gap
+            out[0], out[1], out[2], out[3] = out[0] - s0, out[1] - s1, out[2] - s2, out[3] + s3
         for j in range(len(z)):
-            row, own, out = z[j], z[j, i], d_z[j]
-            s0 = 0.0
+            row, own, out, s0 = z[j], z[j, i], d_z[j], 0.0
             for k in range(i):
                 pull = 2 * smooth[k] * (own - row[k])
                 s0 += pull

@@ -10,7 +10,7 @@ from errorfloor.estimators.kernel.design import NOISE_LEVELS, Encoding
 PROJECTIONS = 3
 NOISE_WAVES = 4
 RESOLUTIONS = (4, 16, 64, 256)  # bins of the ranks, in which a warp can be steeper or flatter
-TREE, ADDITIVE, SMOOTH, LINE, CURVE = range(5)
+BROAD, FINE, ADDITIVE, SMOOTH, LINE, CURVE = range(6)
 
 
 class Parameters:
@@ -19,11 +19,11 @@ class Parameters:
     Attributes
     ----------
     scale, noise : the unit of all variances, and the noise variance in it
-    amplitudes : of the tree kernel, and of the Matern kernels of smoothness 1/2, 3/2 and 9/2
+    amplitudes : of the two tree kernels, and of the Matern ones of smoothness 1/2, 3/2 and 9/2
     correlation : the logit of the share of the noise that dependent rows have in common, and the
         logarithm of the time in which that fades
     typical, relevance, own : column j has the weight typical[c] + relevance[j] + own[j, c] in
-        the part c: tree, additive, smooth, line or curve
+        the part c: broad tree, fine tree, additive, smooth, line or curve
     warps : for each number, the log slope of its warp in each bin of each resolution
     blends : for each number, how far its smooth coordinate is evened out, and turned to ranks
     loadings : of the numbers on the projections
@@ -46,8 +46,8 @@ class Parameters:
     def __init__(self, encoding: Encoding, vector: Array | float = 0.0, **parts: Array | float):
         numbers, factors = len(encoding.numbers), len(encoding.factors)
         shapes = {
-            "scale": (), "noise": (), "amplitudes": (4,), "correlation": (2,), "typical": (5,),
-            "relevance": (numbers + factors,), "own": (numbers + factors, 5),
+            "scale": (), "noise": (), "amplitudes": (5,), "correlation": (2,), "typical": (6,),
+            "relevance": (numbers + factors,), "own": (numbers + factors, 6),
             "warps": (numbers, sum(RESOLUTIONS)), "blends": (numbers, 2),
             "loadings": (numbers, PROJECTIONS), "noise_waves": (numbers, NOISE_WAVES),
             "noise_levels": (factors, NOISE_LEVELS),

@@ -86,12 +86,12 @@ def test_replicates_give_the_pure_error(rng, kind):
 
 
 def test_the_levels_of_several_large_factors_are_fitted_across_blocks(rng):
-    codes, noise = rng.integers(200, size=(3, 3000)), rng.standard_normal(3000)
-    y = sum(rng.normal(size=200)[code] for code in codes) + noise
+    codes, noise = rng.integers(300, size=(5, 3000)), rng.standard_normal(3000)
+    y = sum(rng.normal(size=300)[code] for code in codes) + noise
     results = ef.ErrorFloor(y, pd.DataFrame(codes.T).astype("category")).fit()
     low, high = results.conf_int().loc["floor"]
     assert low < 1 < high
-    assert results.attained < 1.15 / (1 - 600 / 2250)  # least squares on three folds of four
+    assert results.attained < 1 / (1 - 1500 / 2250)  # least squares on three folds of four
 
 
 def test_a_cycle_among_other_columns_is_found(rng):

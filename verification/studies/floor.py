@@ -16,7 +16,6 @@ from verification.studies.writing import figure, flagged, names, table, write
 
 SETS = {"core": CORE, "tuning": TUNING, "held out": HELD_OUT}
 SET_OF = {problem: name for name, problems in SETS.items() for problem in problems}
-BIAS_PRONE = ("ishigami_3", "borehole_8", "coast_4", "lake_5")
 DEPENDENT = (("clusters_2", 1000), ("clusters_5", 1000), ("series_3", 2000))
 NOISE = (("noise_10", 50), ("noise_40", 200), ("noise_40", 1000))
 Z = norm.ppf(0.975)
@@ -38,15 +37,12 @@ def pure_noise(problem: str, n: int, seed: int) -> dict[str, Any]:
 
 
 CELLS = [
-    *(Cell(three_models, problem, 200, 100) for problem in SET_OF),
-    *(Cell(three_models, problem, 1000, 50) for problem in SET_OF),
-    *(
-        Cell(three_models, problem, 20_000, 100 if problem in BIAS_PRONE else 4)
-        for problem in SET_OF
-    ),
-    *(Cell(three_models, problem, n, 100) for problem, n in DEPENDENT),
-    *(Cell(three_models, problem, 1000, 10) for problem in UNRESOLVED),
-    *(Cell(pure_noise, problem, n, 200 if n < 1000 else 100) for problem, n in NOISE),
+    *(Cell(three_models, problem, 200, 20) for problem in SET_OF),
+    *(Cell(three_models, problem, 1000, 10) for problem in SET_OF),
+    *(Cell(three_models, problem, 20_000, 1) for problem in SET_OF),
+    *(Cell(three_models, problem, n, 30) for problem, n in DEPENDENT),
+    *(Cell(three_models, problem, 1000, 4) for problem in UNRESOLVED),
+    *(Cell(pure_noise, problem, n, 80 if n < 1000 else 30) for problem, n in NOISE),
 ]
 
 

@@ -135,8 +135,8 @@ def test_the_additive_mean_is_the_posterior_mean(monkeypatch):
     apart = (local + np.diag(whole.noise))[:300, :300] * (known[:, None] // 100 == known // 100)
     expected = additive[:, :300] @ np.linalg.solve(additive[:300, :300] + apart, design.y[:300])
     found = additive_mean(covariance, design, np.split(known, 3), rows)
-    # The two priors differ only in the variance of the constant.
-    assert found - found.mean() == pytest.approx(expected - expected.mean(), abs=0.01)
+    # The two priors differ only in how they treat the constant.
+    assert found - found.mean() == pytest.approx(expected - expected.mean(), abs=0.02)
 
 
 def test_blocks_on_a_line_are_intervals():

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 from statsmodels.iolib import summary2
 
 import errorfloor as ef
@@ -53,7 +54,8 @@ def test_names_stay_text_in_latex(summaries):
         r"\textasciicircum{}\textasciitilde{}\textbackslash{}\}\& {[}l{]}(u) {*}  =1+1"
     )
     for summary in summaries:
-        assert escaped in summary.as_latex()
+        # A table may wrap the name at any of its spaces.
+        assert all(word in summary.as_latex() for word in escaped.split())
         assert not re.search(r"(?<!\\)[_%$#^~<>|]", summary.as_latex())
 
 
@@ -112,9 +114,23 @@ def test_fits_side_by_side(fitted, wages):
         ef.summary_col([fitted, other], ["all"])
 
 
+def test_several_models_stand_against_one_floor(fitted, wages):
+    ols = smf.ols("wage ~ age", wages).fit()
+    line, zero = fitted.lack_of_fit(ols), fitted.lack_of_fit(predictions=np.zeros(150))
+    text = flowing(ef.summary_col({"line": line, "zero": zero}, alpha=0.1))
+    assert f"Model (MSE) {number(ols.scale)} {number((wages['wage'] ** 2).mean())}" in text
+    assert f"Floor (MSE) {number(fitted.floor)} {number(fitted.floor)}" in text
+    assert f"90% interval [{number(line.conf_int(0.1)[0])}," in text
+    assert "Null for line and zero: the model's misfit costs nothing" in text
+    with pytest.raises(TypeError, match="fits, or tests"):
+        ef.summary_col([fitted, line])
+    with pytest.raises(ValueError, match="Leave kind out"):
+        ef.summary_col([line], kind="sampling")
+
+
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(1e-6, "1.000e-06"), (0.5, "0.5000"), (999.96, "1,000"), (12345.6, "12,346"), (0, "0")],
+    [(1e-6, "1.000e-06"), (0.5, "0.5000"), (999.96, "1,000"), (7.1334e8, "713,300,000"), (0, "0")],
 )
 def test_numbers_keep_their_digits_at_any_scale(value, text):
     assert number(value) == text

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import rc_context
 
 import errorfloor as ef
 from errorfloor.reporting.findings import Findings
@@ -90,4 +91,5 @@ def test_a_few_rows_of_noise_promise_nothing_and_the_page_is_reproducible():
     page = Page(html)
     assert "do not pin down" in page.text and "Lowest Brier score" in page.text
     assert len(page.addresses) == 3
-    assert html == html_page(findings)
+    with rc_context({"text.usetex": True, "axes.facecolor": "black"}):
+        assert html == html_page(findings)

@@ -123,6 +123,15 @@ def test_rare_levels_are_pooled_and_no_row_is_lost(data):
     assert mean_square == pytest.approx((fit.resid**2).mean())
 
 
+def test_thin_levels_are_pooled_and_marked_if_still_thin(data, ax):
+    levels = pd.DataFrame({"town": ["a", "b"] * 29 + ["c", "d"]})
+    fit = ef.ErrorFloor(data[0][:60], levels).fit()
+    assert fit.noise_by_feature()["nobs"].to_dict() == {"a": 29, "b": 29, "(all others)": 2}
+    fit.plot_noise(ax=ax)
+    assert [list(line.get_xdata()) for line in ax.lines[1:]] == [[0, 1], [2]]
+    assert ax.lines[2].get_label() == "Too few rows to judge"
+
+
 def test_without_axes_a_pyplot_figure_is_made(fit):
     pyplot.switch_backend("agg")
     figure = fit.plot_variance()

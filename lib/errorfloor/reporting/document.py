@@ -7,21 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from errorfloor.reporting import latex_tables, latex_text
+from errorfloor.reporting.wording import PValue, interval, number, pvalue
+
 WIDTH = 88
 CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$#]|^[-+](?= )|(?<=^\d)[.)](?= )")
-LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "&%$#_{}"}
-    | {character: "{" + character + "}" for character in "[]*"}  # syntax after a line break
-    | {
-        "\\": r"\textbackslash{}",
-        "^": r"\textasciicircum{}",
-        "~": r"\textasciitilde{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
+
+Cell = str | float | list[float | None] | None  # a list holds the limits of an interval
 
 
 def _plain(text: str) -> str:
@@ -33,11 +26,19 @@ def _html(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return _plain(text).translate(LATEX_ESCAPES)
+    return latex_text.escape(_plain(text))
 
 
 def _markdown(text: str) -> str:
     return MARKDOWN_SYNTAX.sub(r"\\\g<0>", _plain(text))
+
+
+def _written(cell: Cell, digits: int = 4) -> str:
+    if isinstance(cell, str):
+        return _plain(cell)
+    if isinstance(cell, list):
+        return interval(cell, digits)
+    return pvalue(cell) if isinstance(cell, PValue) else number(cell, digits)
 
 
 def _wrap(text: str, width: int = WIDTH) -> list[str]:
@@ -46,18 +47,18 @@ def _wrap(text: str, width: int = WIDTH) -> list[str]:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of text, each led by its label.
+    """Rows of text and numbers, each led by its label.
 
     With a header the other cells are figures, set flush right. Without one the table is a list
     of facts, each a label and a value.
     """
 
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[Cell]]
     header: Sequence[str] | None = None
 
     def _cells(self, escape: Callable[[str], str]) -> list[list[str]]:
         rows = self.rows if self.header is None else [self.header, *self.rows]
-        return [[escape(cell) for cell in row] for row in rows]
+        return [[escape(_written(cell)) for cell in row] for row in rows]
 
     def as_text(self) -> str:
         rows = self._cells(_plain)
@@ -89,14 +90,14 @@ class Table:
             lines.append(f'<tr><th scope="row" {left}>{label}</th>{data}</tr>')
         return "\n".join([*lines, "</tbody>", "</table>"])
 
-    def as_latex(self) -> str:
-        lines = [" & ".join(row) + r" \\" for row in self._cells(_latex)]
-        layout = r"lp{0.6\linewidth}"
-        if self.header is not None:
-            layout = "l" + "r" * (len(self.header) - 1)
-            lines.insert(1, r"\hline")
-        start = rf"\noindent\begin{{tabular}}{{{layout}}}"
-        return "\n".join([start, r"\hline", *lines, r"\hline", r"\end{tabular}"])
+    def as_latex(self, digits: int, booktabs: bool) -> list[str]:
+        def write(cell: Cell) -> str:
+            text = _written(cell, digits)
+            return text if isinstance(cell, str) else latex_tables.typeset(text)
+
+        rows = self.rows if self.header is None else [self.header, *self.rows]
+        cells = [[write(cell) for cell in row] for row in rows]
+        return latex_tables.tabulars(cells, self.header is not None, booktabs)
 
     def as_markdown(self) -> str:
         rows = self._cells(_markdown)
@@ -135,10 +136,58 @@ class Summary:
         start = '<section class="errorfloor-summary">'
         return "\n".join([start, f"<h2>{_html(self.title)}</h2>", *parts, "</section>"])
 
-    def as_latex(self) -> str:
-        """A LaTeX fragment that needs no packages."""
-        parts = [_latex(b) if isinstance(b, str) else b.as_latex() for b in self.blocks]
-        return "\n\n\\medskip\n".join([rf"\subsection*{{{_latex(self.title)}}}", *parts])
+    def as_latex(
+        self,
+        *,
+        digits: int = 4,
+        caption: str | None = None,
+        label: str | None = None,
+        booktabs: bool = False,
+        bare: bool = False,
+    ) -> str:
+        """A LaTeX fragment that fits the page of `article`. Large tables come in several parts.
+
+        Parameters
+        ----------
+        digits : int
+            Significant digits of the numbers in tables, other than p-values.
+        caption, label : str, optional
+            Make the main table a numbered float. The caption is plain text.
+        booktabs : bool
+            Use the rules of the booktabs package. Nothing else needs a package.
+        bare : bool
+            Give the main table alone, without the heading, the text and other tables.
+
+        Returns
+        -------
+        str
+            It opens with a comment if it needs a package, or an engine other than pdflatex.
+        """
+        if isinstance(digits, bool) or digits not in range(1, 16):
+            raise ValueError(f"digits must be a whole number from 1 to 15, not {digits!r}.")
+        if label is not None and (caption is None or not re.fullmatch(r"(?a)[\w:./-]+", label)):
+            raise ValueError(
+                "A label needs a caption, and may hold letters, digits and _:./- only."
+            )
+        tables = [block for block in self.blocks if isinstance(block, Table)]
+        main = max(tables, key=lambda table: table.header is not None, default=None)
+        parts = [] if bare else [rf"\subsection*{{\raggedright {_latex(self.title)}}}"]
+        for block in self.blocks:
+            if bare and block is not main:
+                continue
+            if isinstance(block, str):
+                parts.append(rf"{{\raggedright {_latex(block)}\par}}\medskip")
+                continue
+            pieces = block.as_latex(int(digits), booktabs)
+            if block is main and caption is not None:
+                parts += latex_tables.floats(pieces, _latex(caption), label)
+            else:
+                parts += map(latex_tables.in_text, pieces)
+        latex = "\n\n".join(parts)
+        needs = "% Needs \\usepackage{booktabs}.\n" * booktabs
+        if scripts := ", ".join(latex_text.foreign_scripts(latex)):
+            needs += f"% Needs XeLaTeX or LuaLaTeX, and a font with these characters: {scripts}.\n"
+        return needs + latex
 
     def as_markdown(self) -> str:
         """GitHub-flavoured Markdown."""

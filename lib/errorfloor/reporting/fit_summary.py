@@ -1,8 +1,8 @@
 """The summary of one fit, and of several side by side."""
 
 from errorfloor.core.records import Record
-from errorfloor.reporting.document import Summary, Table
-from errorfloor.reporting.wording import assumptions, gap, interval, listing, number, percent
+from errorfloor.reporting.document import Cell, Summary, Table
+from errorfloor.reporting.wording import assumptions, gap, listing, number, percent
 
 QUANTITIES = {
     "floor": "Floor (MSE)",
@@ -21,21 +21,15 @@ def fit_summary(fit: Record) -> Summary:
     """Lay out `FloorResults.to_dict`."""
     level = percent(1 - fit["alpha"])
     header = ["", "Estimate", "Sampling s.e.", "Bias allowance", f"{level} interval"]
-    rows = [
-        [
-            label,
-            number(fit[name]),
-            number(fit["bse"].get(name)),
-            number(fit["bias_allowance"].get(name)),
-            interval(fit["conf_int"][name]),
-        ]
+    rows: list[list[Cell]] = [
+        [label, fit[name], *(fit[key].get(name) for key in ["bse", "bias_allowance", "conf_int"])]
         for name, label in QUANTITIES.items()
     ]
     if fit["variance"] == 0:
         rows = [row for row in rows if row[0] != QUANTITIES["rsquared"]]
     if fit["attained"] is not None:
         label = "Attained (MSE)" if fit["method"] == "ErrorFloor" else "Attained by ErrorFloor"
-        rows.insert(1, [label, number(fit["attained"]), "-", "-", "-"])
+        rows.insert(1, [label, fit["attained"], None, None, None])
     blocks: list[str | Table] = [
         f"{meaning(fit)} {reached(fit)}".strip(),
         Table(rows, header),
@@ -95,7 +89,7 @@ def _loss(fit: Record) -> str:
     return "Brier score" if fit["response_type"] == "binary" else "mean squared error"
 
 
-def _facts(fit: Record) -> list[list[str]]:
+def _facts(fit: Record) -> list[list[Cell]]:
     rows = [f"{fit['nobs']:,} used", f"{fit['dropped_missing']:,} dropped for missing values"]
     if fit["kept_missing"]:
         rows.append(f"{fit['kept_missing']:,} kept with missing features")
@@ -104,11 +98,11 @@ def _facts(fit: Record) -> list[list[str]]:
     if fit["kept_copies"]:
         noun = "copy" if fit["kept_copies"] == 1 else "copies"
         rows.append(f"{fit['kept_copies']:,} exact {noun} kept")
-    facts = [
+    facts: list[list[Cell]] = [
         ["Method", fit["method"]],
         ["Features", listing(fit["features"]) or "none"],
         ["Rows", ", ".join(rows)],
-        ["Variance of y", number(fit["variance"])],
+        ["Variance of y", fit["variance"]],
     ]
     dependence = fit["dependence"]
     if dependence["kind"] == "groups":
@@ -121,15 +115,15 @@ def _facts(fit: Record) -> list[list[str]]:
 def side_by_side(fits: list[Record], names: list[str]) -> Summary:
     """One column a fit."""
     level = percent(1 - fits[0]["alpha"])
-    rows = []
+    rows: list[list[Cell]] = []
     for name, label in QUANTITIES.items():
-        rows.append([label, *(number(fit[name]) for fit in fits)])
+        rows.append([label, *(fit[name] for fit in fits)])
         if name == "floor":
-            rows.append(["  sampling s.e.", *(number(fit["bse"][name]) for fit in fits)])
-            rows.append(["  bias allowance", *(number(f["bias_allowance"][name]) for f in fits)])
-        rows.append([f"  {level} interval", *(interval(fit["conf_int"][name]) for fit in fits)])
+            rows.append(["  sampling s.e.", *(fit["bse"][name] for fit in fits)])
+            rows.append(["  bias allowance", *(f["bias_allowance"][name] for f in fits)])
+        rows.append([f"  {level} interval", *(fit["conf_int"][name] for fit in fits)])
     rows += [
-        ["Attained by ErrorFloor", *(number(fit["attained"]) for fit in fits)],
+        ["Attained by ErrorFloor", *(fit["attained"] for fit in fits)],
         ["Response", *(fit["response"] for fit in fits)],
         ["Method", *(fit["method"] for fit in fits)],
         ["Features", *(str(len(fit["features"])) for fit in fits)],

@@ -1,31 +1,64 @@
 """The summaries of a test, of the table of terms, and of a selection."""
 
 from errorfloor.core.records import Record
-from errorfloor.reporting.document import Summary, Table
-from errorfloor.reporting.wording import assumptions, interval, listing, number, percent, pvalue
+from errorfloor.reporting.document import Cell, Summary, Table
+from errorfloor.reporting.wording import PValue, assumptions, listing, number, percent
 
 
 def hypothesis_summary(test: Record) -> Summary:
     """Lay out `HypothesisTest.to_dict`."""
     level = percent(1 - test["alpha"])
     law = "z" if test["df"] is None else f"chi-square, {test['df']} df"
-    facts = [
+    facts: list[list[Cell]] = [
         ["Null", test["null"]],
         ["Alternative", test["alternative"]],
-        [f"Statistic ({law})", number(test["statistic"])],
-        ["p-value", pvalue(test["pvalue"])],
+        [f"Statistic ({law})", test["statistic"]],
+        ["p-value", PValue(test["pvalue"])],
     ]
+    if test["mse"] is not None:
+        facts += [["Model (MSE)", test["mse"]], ["Floor (MSE)", test["floor"]]]
     if test["effect"] is not None:
-        facts.append(["Estimate" if test["loss"] is None else "Effect", number(test["effect"])])
-        facts.append([f"{level} interval", interval(test["conf_int"])])
+        facts.append(["Estimate" if test["loss"] is None else "Effect", test["effect"]])
+        facts.append([f"{level} interval", test["conf_int"]])
     paragraphs = list(test["notes"])
     if test["loss"] is not None:
-        share = f"{number(test['rsquared_lost'])} {interval(test['rsquared_conf_int'])}"
-        facts.append(["In R-squared", share])
+        facts.append(["In R-squared", test["rsquared_lost"]])
+        facts.append([f"{level} interval", test["rsquared_conf_int"]])
         if test["strongest"] and test["pvalue"] < test["alpha"]:
             facts.append(["Strongest signal", test["strongest"]])
         paragraphs.insert(0, verdict(test))
     return Summary(test["title"], [Table(facts), *paragraphs, assumptions(test["dependence"])])
+
+
+def tests_side_by_side(tests: list[Record], names: list[str]) -> Summary:
+    """One column a test, without the rows that no test has."""
+    limits = f"  {percent(1 - tests[0]['alpha'])} interval"
+    labels = {
+        "mse": "Model (MSE)",
+        "floor": "Floor (MSE)",
+        "effect": "Effect" if all(test["loss"] for test in tests) else "Estimate",
+        "conf_int": limits,
+        "rsquared_lost": "R-squared lost",
+        "rsquared_conf_int": limits,
+        "statistic": "Statistic",
+    }
+    rows: list[list[Cell]] = [
+        [label, *(test[key] for test in tests)]
+        for key, label in labels.items()
+        if any(test[key] is not None for test in tests)
+    ]
+    rows.append(["  law", *("z" if t["df"] is None else f"chi-square({t['df']})" for t in tests)])
+    rows.append(["p-value", *(PValue(test["pvalue"]) for test in tests)])
+    nulls: dict[str, list[str]] = {}
+    notes = []
+    for name, test in zip(names, tests, strict=True):
+        nulls.setdefault(f"{test['null']}. Alternative: {test['alternative']}.", []).append(name)
+        notes += [f"Note on {name}: {note}" for note in test["notes"]]
+    paragraphs = [f"Null for {listing(same, len(same))}: {null}" for null, same in nulls.items()]
+    paragraphs.append("The p-values are not adjusted for the number of tests.")
+    paragraphs += dict.fromkeys(assumptions(test["dependence"]) for test in tests)
+    title = "; ".join(dict.fromkeys(test["title"] for test in tests))
+    return Summary(title, [Table(rows, ["", *names]), *paragraphs, *notes])
 
 
 def verdict(test: Record) -> str:
@@ -53,11 +86,11 @@ def terms_summary(tests: Record) -> Summary:
     rows = [
         [
             str(row["term"]),
-            number(row["effect"]),
-            interval([row["ci_lower"], row["ci_upper"]]),
-            f"{row['rsquared_lost']:.4f}",
-            pvalue(row["pvalue"]),
-            pvalue(row["pvalue_adjusted"]),
+            row["effect"],
+            [row["ci_lower"], row["ci_upper"]],
+            row["rsquared_lost"],
+            PValue(row["pvalue"]),
+            PValue(row["pvalue_adjusted"]),
         ]
         for row in tests["terms"]
     ]
@@ -80,8 +113,8 @@ def selection_summary(selection: Record) -> Summary:
     rows = [
         [
             step["action"] if step["term"] is None else f"{step['action']} {step['term']}",
-            number(step["effect"]),
-            pvalue(step["pvalue"]),
+            step["effect"],
+            PValue(step["pvalue"]),
             str(step["size"]),
         ]
         for step in selection["path"]
@@ -90,7 +123,8 @@ def selection_summary(selection: Record) -> Summary:
     facts = [
         ["Kept", listing(kept, len(kept)) or "none"],
         ["Dropped", listing(dropped, len(dropped)) or "none"],
-        ["Loss", f"{number(selection['effect'])} {interval(selection['conf_int'])}"],
+        ["Loss", selection["effect"]],
+        [f"{percent(1 - selection['alpha'])} interval", selection["conf_int"]],
     ]
     reading = (
         f"Each step is tested at {selection['threshold']:.3g}: the family-wise level "

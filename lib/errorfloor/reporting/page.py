@@ -75,11 +75,12 @@ def html_page(findings: Findings) -> str:
 
 def _picture(draw: Callable[..., object], height: float) -> str:
     """A plot as the address of an image that holds it."""
-    from matplotlib import rc_context
+    from matplotlib import style
     from matplotlib.figure import Figure
 
     svg = BytesIO()
-    with rc_context(SVG_STYLE), warnings.catch_warnings():
+    # The user's own settings, such as text.usetex, must not reach the page.
+    with style.context(["default", SVG_STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(7.5, height), layout="constrained")
         draw(ax=figure.subplots())

@@ -157,7 +157,8 @@ def plot_noise(
     """Show the noise level against one feature, to see where the data are noisy.
 
     Each point is the root mean square of the pseudo-residuals in a bin of the feature, or at one
-    of a factor's ten commonest levels. The intervals are rough: they hold sampling error only.
+    of a factor's ten commonest levels. Levels of under five rows are pooled, and a point that
+    still has so few is a cross. The intervals are rough: they hold sampling error only.
 
     Parameters
     ----------
@@ -175,7 +176,8 @@ def plot_noise(
     bins, fit = results.noise_by_feature(feature, alpha), results.to_dict(alpha)
     ax, at = _axes(ax), bins.index
     if at.hasnans:  # rows without a value have no place on the axis
-        ax.axhline(bins["noise"].iloc[-1], color=ORANGE, linestyle="dotted", label="Where missing")
+        label = "Where missing" + " (too few rows)" * bool(np.isnan(bins["low"].iloc[-1]))
+        ax.axhline(bins["noise"].iloc[-1], color=ORANGE, linestyle="dotted", label=label)
     if at.dtype.kind != "f":
         at, names = np.arange(len(bins)), [_name(level) for level in at]
         crowded = len(names) * max(map(len, names)) > 60
@@ -184,7 +186,10 @@ def plot_noise(
         ax.set_xlim(-0.5, len(names) - 0.5)
     ax.axhline(fit["rmse"], color=GREY, linestyle="dashed", label="Overall: root of the floor")
     ax.vlines(at, bins["low"], bins["high"], BLUE, label=f"Rough {percent(1 - alpha)} interval")
-    ax.plot(at, bins["noise"], "o", color=BLUE)
+    thin = bins["low"].isna().to_numpy() & (bins["noise"] > 0).to_numpy()
+    ax.plot(at[~thin], bins["noise"][~thin], "o", color=BLUE)
+    if thin.any():
+        ax.plot(at[thin], bins["noise"][thin], "x", color=INK, label="Too few rows to judge")
     ax.set_xlabel(_name(bins.index.name), **LITERAL)
     ax.set_ylabel(f"Noise s.d. of {_name(fit['response'])}", **LITERAL)
     _from_zero(ax)

@@ -4,14 +4,22 @@ from collections.abc import Sequence
 
 from errorfloor.core.records import Record
 
+EVERYDAY = range(-5, 12)  # the powers of ten that are written out
 
-def number(value: float | None) -> str:
-    """Four significant digits, whatever the scale."""
-    if value is None:
-        return "-"
-    if value == 0:
-        return "0"
-    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e7 else f"{value:#.4g}"
+
+class PValue(float):
+    """A cell of a table that is written by `pvalue`."""
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """So many significant digits, with an exponent only outside everyday magnitudes."""
+    if not value:
+        return "-" if value is None else "0"
+    rounded = f"{value:.{digits - 1}e}"
+    power = rounded.partition("e")[2]
+    if not power or int(power) not in EVERYDAY:
+        return rounded
+    return f"{float(rounded):,.{max(digits - 1 - int(power), 0)}f}"
 
 
 def pvalue(value: float) -> str:
@@ -23,10 +31,10 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def interval(limits: Sequence[float | None]) -> str:
+def interval(limits: Sequence[float | None], digits: int = 4) -> str:
     low, high = limits
-    opening = "(-inf" if low is None else f"[{number(low)}"
-    return f"{opening}, inf)" if high is None else f"{opening}, {number(high)}]"
+    opening = "(-inf" if low is None else f"[{number(low, digits)}"
+    return f"{opening}, inf)" if high is None else f"{opening}, {number(high, digits)}]"
 
 
 def listing(names: Sequence[object], most: int = 12) -> str:

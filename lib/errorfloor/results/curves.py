@@ -66,7 +66,8 @@ class NoiseBins:
         """One row a bin of `feature`, by default the one along which the noise differs most.
 
         The index holds each bin's median, with NaN for the rows that lack a value, or its level
-        as text. The limits hold sampling error only, and are NaN for a bin that is too small.
+        as text; rare levels are pooled. The limits hold sampling error only, and are NaN for a
+        bin that is still too small.
         """
         if not self.labels.columns:
             raise ValueError("The model has no features to plot the noise against.")
@@ -78,7 +79,8 @@ class NoiseBins:
         x, name = pd.Series(self.sample.x[:, column]), self.labels.columns[column]
         key, bins = x, int(np.clip(len(x) // ROWS_PER_BIN, 2, MOST_BINS))
         if self.sample.is_factor[column]:
-            key = x.where(x.isin(x.value_counts().sort_index().nlargest(MOST_BINS).index))
+            counts = x.value_counts().sort_index().nlargest(MOST_BINS)
+            key = x.where(x.isin(counts.index[counts >= FEWEST_UNITS]))
         elif x.nunique() > bins:
             edges = x.quantile(np.linspace(0, 1, bins + 1)[1:-1])
             key = pd.Series(np.searchsorted(edges, x)).where(x.notna())

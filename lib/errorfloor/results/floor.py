@@ -26,6 +26,7 @@ from errorfloor.inference.terms import TermRisks
 from errorfloor.reporting import plots
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.fit_summary import fit_summary, side_by_side
+from errorfloor.reporting.hypothesis_summaries import tests_side_by_side
 from errorfloor.reporting.wording import listing
 from errorfloor.results import curves
 from errorfloor.results.hypotheses import HypothesisTest, loss_test
@@ -310,7 +311,12 @@ class FloorResults(ParameterResults, Stored):
             risk = model_risk(analysis, means, jacobian=jacobian)
         title = f"Lack-of-fit test for {labels.response}"
         loss = Loss("the model's misfit", self._parameters.variance, margin, max_share=np.inf)
-        return loss_test(risk, title, loss, self._grouping)
+        excess = risk.difference.value
+        mse = float(np.nanmean((self.model.sample.y - means) ** 2))
+        if results is not None:  # the excess allows for the fitted parameters
+            mse = analysis.reference.floor + excess
+        test = loss_test(risk, title, loss, self._grouping)
+        return replace(test, mse=max(float(mse), 0.0), floor=max(float(mse - excess), 0.0))
 
     def plot_variance(
         self,
@@ -399,22 +405,22 @@ class FloorResults(ParameterResults, Stored):
 
 
 def summary_col(
-    results: Sequence[FloorResults] | Mapping[str, FloorResults],
+    results: Sequence[FloorResults | HypothesisTest] | Mapping[str, FloorResults | HypothesisTest],
     model_names: Sequence[str] | None = None,
     *,
     alpha: float = 0.05,
     kind: Kind = "honest",
 ) -> Summary:
-    """Set fits side by side.
+    """Set fits, or tests, side by side.
 
     Parameters
     ----------
-    results : list or dict of FloorResults
+    results : list or dict of FloorResults, or of HypothesisTest
         The keys of a dict head the columns.
     model_names : list of str, optional
         Headings for a list. By default the columns are numbered.
     alpha, kind
-        As in `FloorResults.conf_int`.
+        As in `FloorResults.conf_int`. A test keeps the kind that it was made with.
 
     Returns
     -------
@@ -425,11 +431,17 @@ def summary_col(
             raise ValueError("A dict of results already names them. Leave model_names out.")
         model_names = list(results)
         results = list(results.values())
-    fits = list(results) if isinstance(results, Sequence) else [results]
-    if not fits or not all(isinstance(fit, FloorResults) for fit in fits):
-        raise TypeError("summary_col takes a list or dict of one or more errorfloor results.")
-    numbers = [f"({j + 1})" for j in range(len(fits))]
+    given = list(results) if isinstance(results, Sequence) else [results]
+    fits = [fit for fit in given if isinstance(fit, FloorResults)]
+    tests = [test for test in given if isinstance(test, HypothesisTest)]
+    if not given or len(given) not in (len(fits), len(tests)):
+        raise TypeError("summary_col takes a list or dict of errorfloor results: fits, or tests.")
+    numbers = [f"({j + 1})" for j in range(len(given))]
     names = numbers if model_names is None else [str(name) for name in model_names]
-    if len(names) != len(fits):
-        raise ValueError(f"There are {len(fits)} results, but {len(names)} model_names.")
-    return side_by_side([fit.to_dict(alpha, kind=kind) for fit in fits], names)
+    if len(names) != len(given):
+        raise ValueError(f"There are {len(given)} results, but {len(names)} model_names.")
+    if fits:
+        return side_by_side([fit.to_dict(alpha, kind=kind) for fit in fits], names)
+    if kind != "honest":
+        raise ValueError("A test keeps the kind that it was made with. Leave kind out.")
+    return tests_side_by_side([test.to_dict(alpha) for test in tests], names)

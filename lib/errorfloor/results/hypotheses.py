@@ -31,6 +31,9 @@ class HypothesisTest(Stored, Printable):
         negative. For a test of one parameter, its estimate. None for a joint test.
     strongest : str or None
         The kind of effect that scored highest in a subset or lack-of-fit test.
+    mse, floor : float or None
+        In a lack-of-fit test, the model's mean squared error, allowing for parameters fitted to
+        these rows, and `ErrorFloor`'s floor on the rows that have a prediction.
     """
 
     __module__ = "errorfloor"
@@ -48,6 +51,8 @@ class HypothesisTest(Stored, Printable):
     df: int | None = None
     notes: tuple[str, ...] = ()
     strongest: str | None = None
+    mse: float | None = None
+    floor: float | None = None
 
     @property
     def rsquared_lost(self) -> float | None:
@@ -89,6 +94,8 @@ class HypothesisTest(Stored, Printable):
             "df": self.df,
             "pvalue": self.pvalue,
             "effect": self.effect,
+            "mse": self.mse,
+            "floor": self.floor,
             "alpha": alpha,
             "conf_int": limits,
             "rsquared_lost": self.rsquared_lost,

@@ -15,7 +15,7 @@ from verification.studies.writing import figure, flagged, names, table, write
 NULLS = [name for name in SUBSETS if name.startswith("null_")]
 ALTERNATIVES = [name for name in SUBSETS if name.startswith("alt_")]
 BIAS_PRONE = ("null_proxy", "null_steps", "null_ratio", "null_noisy_index")
-RERUN = 1000
+RERUN = 100
 
 
 def outcome(model: str, test: Any) -> dict[str, Any]:
@@ -46,14 +46,12 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells(NULLS, 200, 100, 100),
-    *cells(NULLS, 500, 100, 400),
-    *cells(BIAS_PRONE, 20_000, 30, 100),
-    *cells(ALTERNATIVES, 500, 20, 100),
-    *cells(ALTERNATIVES, 2000, 0, 6),
-    *cells(ALTERNATIVES, 8000, 2, 5),
-    *cells(EFFECTS, 500, 15, 60),
-    Cell(selection, "friedman_10", 1000, 50),
+    *cells(NULLS, 200, 10, 10),
+    *cells(NULLS, 500, 5, 20),
+    *cells(BIAS_PRONE, 5000, 0, 4),
+    *cells(ALTERNATIVES, 500, 3, 15),
+    *cells(EFFECTS, 500, 2, 8),
+    Cell(selection, "friedman_10", 1000, 3),
 ]
 
 

@@ -105,6 +105,7 @@ def test_copied_rows_need_a_decision(houses, command):
         ("--thousands , --decimal ,", "must differ"),
         ("--date-format %Y", "--date-format does not apply"),
         ("--output report.pdf", "give --format"),
+        ("--units USD", "for an HTML page"),
         ("--output nowhere/report.txt", "folder is missing"),
         ("--output houses.csv --format text", "overwrite its data"),
     ],
@@ -169,6 +170,12 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(argv, capture_output=True, text=True, check=True)
     assert "--target" in done.stdout and "errorfloor.cli" in done.stderr
     assert not any(name in done.stderr for name in ["numpy", "pyarrow", "matplotlib"])
+
+
+def test_a_page_takes_a_title_and_units(houses, command):
+    options = ["--format=html", "--no-terms", "--title=Homes", "--units=USD"]
+    page = command("report", "houses.csv", "--target=price", *options)
+    assert "<h1>Homes</h1>" in page and " USD</strong>" in page
 
 
 def test_the_example_is_the_report_of_the_data_it_saves(command):

@@ -1,5 +1,6 @@
 import re
 from base64 import b64decode
+from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -11,7 +12,7 @@ from matplotlib import rc_context
 import errorfloor as ef
 from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.page import html_page
-from errorfloor.reporting.wording import number
+from errorfloor.reporting.rounding import Scale, shares
 
 NAMES = ["<b>x</b>", "$x$ & 価格\x07"]
 
@@ -36,7 +37,7 @@ def findings():
     rng = np.random.default_rng(0)
     x = pd.DataFrame(rng.random((100, 2)), columns=NAMES)
     y = pd.Series(np.sin(6 * x[NAMES[0]]) + rng.normal(0, 0.3, 100), name="<i>y</i>")
-    fit = ef.ErrorFloor(y, x).fit(n_jobs=1)
+    fit = ef.ErrorFloor(1e5 * y, x).fit(n_jobs=1)
     return Findings(
         fit,
         lack_of_fit=fit.lack_of_fit(predictions=np.zeros(100)),
@@ -45,24 +46,95 @@ def findings():
         selection=fit.select(0.1),
         alpha=0.1,
         source="<u>data</u>.csv",
-        notes=["<script>alert(1)</script>"],
+        notes=["<script>alert(1)</script> is odd. Pass groups= for it."],
     )
 
 
 @pytest.fixture(scope="module")
 def html(findings):
-    return html_page(findings)
+    return html_page(findings, title="<u>Prices</u>", units="<i>€</i>")
 
 
-def test_the_page_opens_with_the_answer_its_interval_and_its_assumptions(findings, html):
-    opening, fit = Page(html[: html.index("<img")]).text, findings.results
-    low, high = map(number, fit.conf_int(0.1).loc["floor"])
-    assert f"explain about {fit.rsquared:.1%} of the variance of <i>y</i> (90% interval" in opening
-    assert f"about {number(fit.floor)} ({low} to {high})" in opening
-    assert "largest effect first: <b>x</b>." in opening
-    room = number(findings.lack_of_fit.effect)
-    assert f"about {room} above the floor. At the 10% level, the data show that" in opening
-    assert "Rows are assumed independent" in opening
+def opening(html):
+    return Page(html[: html.index("<img")]).text
+
+
+def figures(pattern, text):
+    return [float(found.replace(",", "")) for found in re.search(pattern, text).groups()]
+
+
+def test_the_page_opens_with_the_errors_in_the_targets_units(findings, html):
+    text, fit = opening(html), findings.results
+    yours, best, low, high, attained = figures(
+        r"miss by about (\S+) <i>€</i>\. The best .* about (\S+) <i>€</i> \((\S+) to (\S+)\)\. "
+        r"A model built for this report has reached (\S+)",
+        text,
+    )
+    exact = np.sqrt([np.mean(fit.model.sample.y**2), fit.floor, fit.attained])
+    assert [yours, best, attained] == pytest.approx(exact, abs=500) and best % 1000 == 0
+    limits = np.sqrt(fit.conf_int(0.1).loc["floor"])
+    assert low <= limits[0] < low + 1000 and high - 1000 < limits[1] <= high
+    gain = figures(r"Improve the model\. .* by about (\d+)%", text)
+    assert gain == pytest.approx([100 * (1 - exact[1] / exact[0])], abs=0.51)
+    assert text.startswith("<u>Prices</u>") and "largest effect first: <b>x</b>." in text
+    assert "is odd." in text and "groups=" not in text and "groups=" in html
+
+
+def test_a_model_at_the_floor_is_not_told_to_improve(findings):
+    fit = findings.results
+    test = fit.lack_of_fit(predictions=1e5 * np.sin(6 * fit.model.sample.x[:, 0]))
+    text = opening(html_page(replace(findings, lack_of_fit=test, terms=None)))
+    (most,) = figures(r"could fall by at most (\d+)%", text)
+    assert most == np.ceil(100 * (1 - np.sqrt(1 - test.conf_int(0.1)[1] / test.mse)))
+    assert "Improve the model" not in text
+
+
+@pytest.mark.parametrize(
+    ("errors", "written"),
+    [
+        ([23_400, 26_708, 28_100], ["23,000", "27,000", "29,000"]),
+        ([26_580, 26_708, 26_910], ["26,500", "26,700", "27,000"]),
+        ([1e-6, 0.0213, 0.0761], ["0", "0.021", "0.077"]),
+    ],
+)
+def test_figures_are_as_precise_as_the_interval_and_limits_round_outwards(errors, written):
+    squares = np.square(errors).tolist()
+    scale = Scale({"response_type": "continuous", "conf_int": {"floor": squares[::2]}})
+    assert list(map(scale.write, squares, [-1, 0, 1])) == written
+
+
+def test_a_leak_is_the_only_advice():
+    x = np.random.default_rng(0).random((40, 2))
+    with pytest.warns(ef.DataWarning):
+        text = opening(html_page(Findings(ef.ErrorFloor(x.sum(axis=1), x).fit())))
+    assert "Check for a leak" in text and "Collect more rows" not in text
+
+
+def test_shares_get_decimals_only_from_a_narrow_interval():
+    assert shares(0.951, 0.926, 0.972) == ["95%", "92%", "98%"]
+    assert shares(0.9951, 0.9926, 0.9972) == ["99.5%", "99.2%", "99.8%"]
+
+
+def test_pictures_have_plain_axes_and_say_what_they_show(html):
+    for address in Page(html).addresses:
+        svg = ElementTree.fromstring(b64decode(address.partition(",")[2]))
+        assert not re.search(r"\de[-+\u2212]?\d", " ".join(svg.itertext()))
+    descriptions = re.findall(r'alt="([^"]+)"', html)
+    assert len(descriptions) == 4 and "largest first: &lt;b&gt;x" in descriptions[0]
+
+
+def test_python_writes_the_page_in_one_call(findings, tmp_path):
+    fit, path = findings.results, tmp_path / "page.html"
+    fit.report(path, predictions=np.zeros(100), title="価格", units="¥", terms=False)
+    text = opening(path.read_text(encoding="utf-8"))
+    assert text.startswith("価格") and re.search(r"miss by about \S+ ¥", text)
+    assert "Which features" not in text
+    with pytest.raises(ValueError, match=r"must end in \.html"):
+        fit.report(tmp_path / "page.pdf")
+
+
+def test_a_notebook_shows_the_summary_of_a_fit(findings):
+    assert "<h2>Error floor of &lt;i&gt;y" in findings.results._repr_html_()
 
 
 def test_the_page_holds_every_summary(findings, html):
@@ -80,7 +152,7 @@ def test_names_stay_text_on_the_page_and_in_its_pictures(html):
     page = Page(html)
     assert page.tags.isdisjoint({"b", "i", "u", "script"})
     assert "<u>data</u>.csv" in page.text and "<script>alert(1)</script>" in page.text
-    terms = ElementTree.fromstring(b64decode(page.addresses[1].partition(",")[2]))
+    terms = ElementTree.fromstring(b64decode(page.addresses[0].partition(",")[2]))
     assert {"<b>x</b>", "$x$ & 価格"} <= {text.strip() for text in terms.itertext()}
 
 
@@ -89,7 +161,9 @@ def test_a_few_rows_of_noise_promise_nothing_and_the_page_is_reproducible():
     findings = Findings(ef.ErrorFloor(rng.random(20) < 0.5, rng.random(20)).fit())
     html = html_page(findings)
     page = Page(html)
-    assert "do not pin down" in page.text and "Lowest Brier score" in page.text
+    assert "do not pin down" in page.text and "a Brier score of" in page.text
+    with pytest.raises(ValueError, match="no units"):
+        html_page(findings, units="kg")
     assert len(page.addresses) == 3
     with rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         assert html == html_page(findings)

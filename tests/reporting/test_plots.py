@@ -46,6 +46,7 @@ def test_the_variance_is_split_into_floor_room_and_model(data, fit, ax):
     assert fit.plot_variance(ols, ax=ax) is ax.figure
     floor, room, explained = (bar.get_width() for bar in ax.patches)
     assert floor == fit.floor
+    assert fit.variance_parts(ols)["mse"].tolist() == pytest.approx([floor, room, explained])
     assert floor + room == pytest.approx(ols.scale)
     assert floor + room + explained == pytest.approx(data[0].var())
     assert list(ax.lines[0].get_xdata()) == fit.conf_int().loc["floor"].tolist()

@@ -122,6 +122,8 @@ def _output(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--format", choices=FORMATS.values(), help="(default: by --output's suffix, or text)")
     add("-o", "--output", type=Path, metavar="FILE", help="write the report here")
+    add("--title", metavar="TEXT", help="the heading of an HTML page")
+    add("--units", metavar="TEXT", help="the target's units on an HTML page, such as USD")
 
 
 def _example(parser: ArgumentParser) -> None:

@@ -43,7 +43,7 @@ def run(options: Namespace) -> None:
         findings = analyse(text.encode(), "the 1996 ANES survey", defaults, form)
         return replace(findings, notes=[ABOUT])
 
-    report = render(find, form)
+    report = render(find, options, form)
     if options.save is not None:
         write(text.rstrip(), options.save, "text")
     write(report, options.output, form)

@@ -15,6 +15,7 @@ from errorfloor.core.parallel import show_progress
 from errorfloor.core.validation import check_alpha, check_jobs, check_positive
 from errorfloor.data.encoding import DataWarning
 from errorfloor.reporting.findings import Findings
+from errorfloor.reporting.page import html_page
 
 EXCLUSIVE = [("features", "exclude"), ("test_drop", "test_keep")]
 NEEDS = {
@@ -35,24 +36,26 @@ def run(options: Namespace) -> None:
             raise ValueError(
                 "A folder needs Dask: pip install 'dask[dataframe,distributed]'."
             ) from error
-        report = render(lambda: analyse_folder(options, form), form)
+        report = render(lambda: analyse_folder(options, form), options, form)
     elif options.scheduler is not None:
         raise ValueError(f"--scheduler needs a folder of Parquet files, not {options.file}.")
     else:
         source = "standard input" if str(options.file) == "-" else options.file.name
-        report = render(lambda: analyse(read_bytes(options.file), source, options, form), form)
+        report = render(
+            lambda: analyse(read_bytes(options.file), source, options, form), options, form
+        )
     write(report, options.output, form)
 
 
-def render(find: Callable[[], Findings], form: str) -> str:
+def render(find: Callable[[], Findings], options: Namespace, form: str) -> str:
     """The findings of an analysis, as the text of a report."""
+    if form != "html" and (options.title or options.units):
+        raise ValueError("--title and --units are for an HTML page. Give -o report.html.")
     with show_progress(), warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # each is also a note in the report
         findings = find()
         if form == "html":
-            from errorfloor.reporting.page import html_page
-
-            return html_page(findings)
+            return html_page(findings, title=options.title, units=options.units)
     if form == "json":
         return json.dumps(findings.to_dict(), indent=2, allow_nan=False)
     return "\n\n".join(getattr(summary, f"as_{form}")() for summary in findings.summaries())

@@ -181,6 +181,8 @@ class Summary:
             pieces = block.as_latex(int(digits), booktabs)
             if block is main and caption is not None:
                 parts += latex_tables.floats(pieces, _latex(caption), label)
+            elif bare and len(pieces) == 1:
+                parts += pieces
             else:
                 parts += map(latex_tables.in_text, pieces)
         latex = "\n\n".join(parts)

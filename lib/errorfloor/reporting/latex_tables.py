@@ -42,13 +42,11 @@ def tabulars(rows: list[list[str]], headed: bool, booktabs: bool) -> list[str]:
         head = [*body.pop(0), middle] if headed else []
         body = [row[j : j + PAGE] for row in body for j in range(0, len(row), PAGE)]
         layout = "l" + ("r" if headed else "l") * len(panel)
-        start = [
-            rf"{{\{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}%",
-            rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}",
-        ]
+        start = rf"{{\{size}\setlength{{\tabcolsep}}{{{GAP / 2}em}}"
+        start += rf"\begin{{tabular}}{{@{{}}{layout}@{{}}}}"
         for page in _runs([len(row) for row in body], PAGE - len(head)):
             lines = [line for j in page for line in body[j]]
-            parts.append("\n".join([*start, top, *head, *lines, bottom, r"\end{tabular}}"]))
+            parts.append("\n".join([start, top, *head, *lines, bottom, r"\end{tabular}}"]))
     return parts
 
 

@@ -1,4 +1,7 @@
-"""Four pictures of a fit. Each draws on `ax`, or on a new pyplot figure, and returns the figure."""
+"""Four pictures of a fit. Each draws on `ax`, or on a new pyplot figure, and returns the figure.
+
+The label of the axes describes the picture in words, for use as alternative text.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,17 +10,49 @@ import pandas as pd
 
 from errorfloor.reporting.document import CONTROL_CHARACTERS
 from errorfloor.reporting.sources import Fit, Test, Tests
-from errorfloor.reporting.wording import number, percent
+from errorfloor.reporting.wording import EVERYDAY, listing, number, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY, INK = "#2f6fad", "#e69f00", "#b4bcc6", "#1c2733"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $x$ stays text
-LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small"}
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "ncols": 2, "borderaxespad": 0}
+PARTS = {
+    "floor": ("Floor: noise", GREY),
+    "explainable": ("Explainable", BLUE),
+    "room": ("Room left", ORANGE),
+    "explained": ("The model explains", BLUE),
+}
 MOST_TERMS = 25
-LONGEST_NAME = 32
+LONGEST_NAME = 26
+
+
+def variance_parts(results: Fit, lack_of_fit: Test | None = None) -> pd.DataFrame:
+    """The numbers behind `plot_variance`.
+
+    Parameters
+    ----------
+    results, lack_of_fit
+        As in `plot_variance`.
+
+    Returns
+    -------
+    DataFrame
+        The columns mse and share (of the variance of y). The rows are floor and explainable or,
+        with a model, floor, room and explained.
+    """
+    if lack_of_fit is not None and not getattr(lack_of_fit, "title", "").startswith("Lack-of-fit"):
+        raise TypeError("To show a model, pass the test that lack_of_fit() returned for it.")
+    fit = results.to_dict()
+    parts = {"floor": fit["floor"]}
+    if lack_of_fit is not None:
+        parts["room"] = lack_of_fit.to_dict()["effect"]
+    rest = max(fit["variance"] - sum(parts.values()), 0)
+    mse = pd.Series(parts | {"explainable" if lack_of_fit is None else "explained": rest})
+    return pd.DataFrame({"mse": mse, "share": mse / (fit["variance"] or np.inf)})
 
 
 def plot_variance(
@@ -43,21 +78,11 @@ def plot_variance(
     -------
     Figure
     """
-    if lack_of_fit is not None and not getattr(lack_of_fit, "title", "").startswith("Lack-of-fit"):
-        raise TypeError("To show a model, pass the test that lack_of_fit() returned for it.")
-    fit = results.to_dict(alpha)
-    floor, variance = fit["floor"], fit["variance"]
-    parts = [("Floor: noise", floor, GREY)]
-    if lack_of_fit is None:
-        parts.append(("Explainable", max(variance - floor, 0), BLUE))
-    else:
-        room = lack_of_fit.to_dict()["effect"]
-        parts.append(("Room left", room, ORANGE))
-        parts.append(("The model explains", max(variance - floor - room, 0), BLUE))
-
-    ax, start = _axes(ax, height=2.2), 0.0
-    for label, width, colour in parts:
-        legend = f"{label} ({width / (variance or np.inf):.1%})"
+    parts, fit = variance_parts(results, lack_of_fit), results.to_dict(alpha)
+    ax, start, variance = _axes(ax, height=2.2), 0.0, fit["variance"]
+    for part, width, share in parts.itertuples():
+        label, colour = PARTS[part]
+        legend = f"{label} ({share:.0%})"
         ax.barh(0, width, 0.8, left=start, color=colour, edgecolor="white", label=legend)
         start += width
     low, high = fit["conf_int"]["floor"]
@@ -65,13 +90,14 @@ def plot_variance(
     marks = ax.plot([low, high], [0, 0], "|-", color=INK, ms=10, label=interval, clip_on=False)
     if start > variance * (1 + 1e-9):
         marks += ax.plot([variance] * 2, [-0.5, 0.5], ":", color=INK, label="Predicting the mean")
-    ax.set(xlim=(0, max(start, high)), ylim=(-0.5, 1.5), yticks=[])
+    ax.set(xlim=(0, max(start, high) or 1), ylim=(-0.5, 0.5), yticks=[])
     ax.spines["left"].set_visible(False)
     name = _name(fit["response"])
-    ax.set_xlabel(f"Mean squared error (the variance of {name} is {number(variance)})", **LITERAL)
+    ax.set_xlabel(f"Mean squared error in {name}", **LITERAL)
+    _plain_ticks(ax.xaxis)
     handles = [*ax.containers[-len(parts) :], *marks]
-    ax.legend(handles=handles, loc="upper left", ncols=3, borderaxespad=0, **LEGEND)
-    return _figure(ax)
+    split = listing([bar.get_label() for bar in ax.containers[-len(parts) :]])
+    return _finish(ax, f"A bar that splits the variance of {name} into: {split}.", handles=handles)
 
 
 def plot_terms(tests: Tests, *, ax: "Axes | None" = None) -> "Figure":
@@ -100,14 +126,14 @@ def plot_terms(tests: Tests, *, ax: "Axes | None" = None) -> "Figure":
             effects = table["effect"].to_numpy()[rows]
             ax.plot(effects, places[rows], "o", color=BLUE, mfc=face, label=f"Adjusted p {label}")
     ax.set_yticks(places, [_name(term) for term in table.index], **LITERAL)
-    ax.set_ylim(len(table) - 0.4, -1.4)
-    label = f"Rise in the floor without the term, with its {percent(1 - alpha)} interval"
+    ax.set_ylim(len(table) - 0.4, -0.6)
+    label = f"Rise in mean squared error without\nthe feature ({percent(1 - alpha)} interval)"
     if len(table) < len(every):
         label += f"\n(the {len(table)} largest of {len(every)})"
     ax.set_xlabel(label, **LITERAL)
-    ax.locator_params("x", nbins=5)  # long names leave little room for long numbers
-    ax.legend(loc="upper right", ncols=2, borderaxespad=0, **LEGEND)
-    return _figure(ax)
+    _plain_ticks(ax.xaxis)
+    order = listing(list(table.index))
+    return _finish(ax, f"The loss from dropping each feature, largest first: {order}.")
 
 
 def terms_height(tests: Tests) -> float:
@@ -148,7 +174,8 @@ def plot_convergence(results: Fit, *, alpha: float = 0.05, ax: "Axes | None" = N
     ax.set_xlabel("Rows used" if len(curve) > 1 else "Rows used (too few to halve)")
     ax.set_ylabel("Floor (mean squared error)")
     _from_zero(ax)
-    return _figure(ax)
+    points = [f"{number(floor, 2)} from {nobs:,} rows" for nobs, floor in curve["floor"].items()]
+    return _finish(ax, f"The estimated floor, as a mean squared error: {listing(points)}.")
 
 
 def plot_noise(
@@ -180,20 +207,24 @@ def plot_noise(
         ax.axhline(bins["noise"].iloc[-1], color=ORANGE, linestyle="dotted", label=label)
     if at.dtype.kind != "f":
         at, names = np.arange(len(bins)), [_name(level) for level in at]
-        crowded = len(names) * max(map(len, names)) > 60
+        crowded = len(names) * max(map(len, names)) > 45
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
         ax.set_xticks(at, names, **slant, **LITERAL)
         ax.set_xlim(-0.5, len(names) - 0.5)
-    ax.axhline(fit["rmse"], color=GREY, linestyle="dashed", label="Overall: root of the floor")
+    else:
+        _plain_ticks(ax.xaxis)
+    ax.axhline(fit["rmse"], color=GREY, linestyle="dashed", label="All rows")
     ax.vlines(at, bins["low"], bins["high"], BLUE, label=f"Rough {percent(1 - alpha)} interval")
     thin = bins["low"].isna().to_numpy() & (bins["noise"] > 0).to_numpy()
     ax.plot(at[~thin], bins["noise"][~thin], "o", color=BLUE)
     if thin.any():
         ax.plot(at[thin], bins["noise"][thin], "x", color=INK, label="Too few rows to judge")
     ax.set_xlabel(_name(bins.index.name), **LITERAL)
-    ax.set_ylabel(f"Noise s.d. of {_name(fit['response'])}", **LITERAL)
+    ax.set_ylabel(f"Least typical miss (noise s.d.)\nin {_name(fit['response'])}", **LITERAL)
     _from_zero(ax)
-    return _figure(ax)
+    noise = bins["noise"][~thin].agg(["min", "max"]).dropna()
+    span = " to ".join(number(end, 2) for end in noise) or "too few rows to judge"
+    return _finish(ax, f"The noise in {fit['response']} against {bins.index.name}: {span}.")
 
 
 def _name(label: object) -> str:
@@ -212,12 +243,32 @@ def _axes(ax: "Axes | None", height: float = 3.2) -> "Axes":
 
 
 def _from_zero(ax: "Axes") -> None:
-    """Start the y axis at 0, so that small wobbles look small, and leave room for the legend."""
-    ax.set_ylim(0, 1.15 * ax.get_ylim()[1])
-    ax.legend(loc="upper right", ncols=3, borderaxespad=0, **LEGEND)
+    """Start the y axis at 0, so that small wobbles look small."""
+    ax.set_ylim(0, 1.05 * ax.get_ylim()[1])
+    _plain_ticks(ax.yaxis)
 
 
-def _figure(ax: "Axes") -> "Figure":
+def _plain_ticks(axis: "Axis") -> None:
+    """Few ticks, written without an offset or a shared power of ten."""
+    from matplotlib.ticker import MaxNLocator
+
+    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_major_formatter(_tick)
+
+
+def _tick(value: float, _position: float) -> str:
+    for size, letter in [(1e12, "T"), (1e9, "B"), (1e6, "M")]:
+        if size <= abs(value) < 1000 * size:
+            return f"{value / size:.12g}{letter}"
+    if 10.0**EVERYDAY.start <= abs(value) < 1e4:  # a year takes no comma
+        return np.format_float_positional(value, 12, fractional=False, trim="-")
+    return f"{value + 0.0:,.12g}"
+
+
+def _finish(ax: "Axes", description: str, **legend: Any) -> "Figure":
+    """The figure, with the legend above the axes and the description as their label."""
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1.02), **LEGEND, **legend)
+    ax.set_label(description)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure

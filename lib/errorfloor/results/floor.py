@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -25,8 +26,10 @@ from errorfloor.inference.parameters import Kind, Parameters
 from errorfloor.inference.terms import TermRisks
 from errorfloor.reporting import plots
 from errorfloor.reporting.document import Summary
+from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.fit_summary import fit_summary, side_by_side
 from errorfloor.reporting.hypothesis_summaries import tests_side_by_side
+from errorfloor.reporting.page import html_page
 from errorfloor.reporting.wording import listing
 from errorfloor.results import curves
 from errorfloor.results.hypotheses import HypothesisTest, loss_test
@@ -331,11 +334,19 @@ class FloorResults(ParameterResults, Stored):
 
         The model is optional, and is given as in `lack_of_fit`.
         """
-        has_model = any(given is not None for given in (results, predictions, folds))
-        test = (
-            self.lack_of_fit(results, predictions=predictions, folds=folds) if has_model else None
-        )
+        test = self._model_test(results, predictions, folds)
         return plots.plot_variance(self, test, alpha=alpha, ax=ax)
+
+    def variance_parts(
+        self, results: Any = None, *, predictions: Any = None, folds: Any = None
+    ) -> pd.DataFrame:
+        """The columns mse and share, for each part that `plot_variance` draws."""
+        return plots.variance_parts(self, self._model_test(results, predictions, folds))
+
+    def _model_test(self, results: Any, predictions: Any, folds: Any) -> HypothesisTest | None:
+        if all(given is None for given in (results, predictions, folds)):
+            return None
+        return self.lack_of_fit(results, predictions=predictions, folds=folds)
 
     def plot_terms(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
         """Plot the effects and intervals of `wald_test_terms`."""
@@ -396,6 +407,43 @@ class FloorResults(ParameterResults, Stored):
     ) -> Summary:
         """The fit as text, HTML, LaTeX or Markdown. The options are those of `conf_int`."""
         return fit_summary(self.to_dict(alpha, kind=kind, alternative=alternative))
+
+    def report(
+        self,
+        path: str | Path,
+        results: Any = None,
+        *,
+        predictions: Any = None,
+        folds: Any = None,
+        title: str | None = None,
+        units: str | None = None,
+        terms: bool = True,
+        alpha: float = 0.05,
+    ) -> None:
+        """Write the command's HTML page: the answer in plain words, plots and an appendix.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that ends in .html. It is replaced if it exists.
+        results, predictions, folds : optional
+            A model to set against the floor, as in `lack_of_fit`.
+        title, units : str, optional
+            The heading, and the units of the response.
+        terms : bool
+            Test each feature, at about the cost of one fit each.
+        alpha : float
+            One minus the confidence level.
+        """
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"A report is an HTML page, so {str(path)!r} must end in .html.")
+        test = self._model_test(results, predictions, folds)
+        tests = self.wald_test_terms(alpha) if terms and self.model.data.terms else None
+        findings = Findings(self, lack_of_fit=test, terms=tests, alpha=alpha)
+        Path(path).write_text(html_page(findings, title=title, units=units), encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
 
     def __repr__(self) -> str:
         return (

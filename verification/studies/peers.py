@@ -1,4 +1,4 @@
-"""Other tools, on the first samples of the subset study. Needs the `peers` extra."""
+"""Other tools, on the problems of the subset study. Needs the `peers` extra."""
 
 import warnings
 from typing import Any
@@ -9,7 +9,6 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import KFold
 
 from verification.problems import draw_subset, subsets
-from verification.studies.fitting import fit
 from verification.studies.runner import Cell, Runner
 from verification.studies.writing import table, write
 
@@ -32,7 +31,6 @@ def pvalues(problem: str, n: int, seed: int) -> dict[str, Any]:
     for step in (vim.get_point_est, vim.get_influence_function, vim.get_se, vim.hypothesis_test):
         step()
     return {
-        "ErrorFloor": fit(sample).subset_test(drop).pvalue,
         "hidimstat LOCOCV": float(loco.pvalues_[0]),
         "vimpy": float(np.ravel(vim.p_value_)[0]),
         "RCIT": float(CIT(np.column_stack([x, y]), "rcit")(drop, [x.shape[1]], keep)),
@@ -53,7 +51,8 @@ def main(runner: Runner) -> None:
         "peers",
         "# Other tests of a subset, on the same samples",
         "Written by `python -m verification peers`. Rejections at the 5% level at n = 500, from "
-        f"{len(tests) // len(rates)} samples a problem: read these as sizes, not digits.",
+        f"{len(tests) // len(rates)} samples a problem: read these as sizes, not digits. "
+        "[The subset study](subsets.md) has `ErrorFloor` on the first of these samples.",
         "hidimstat and vimpy use `HistGradientBoostingRegressor`. RCIT (causal-learn) tests full "
         "conditional independence, so `null_variance_only` is no null of its own.",
         table(pd.concat([rates, pd.DataFrame(overall).T]).rename_axis("problem")),

@@ -53,7 +53,7 @@ def assumptions(dependence: Record) -> str:
         rows += "independent"
     return (
         f"{rows}. Structure finer than the data resolve counts as noise: the floor's upper limit "
-        "holds regardless, while its lower limit and all p-values assume that the data resolve "
+        "allows for that, while its lower limit and all p-values assume that the data resolve "
         "the mean."
     )
 

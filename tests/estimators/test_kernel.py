@@ -94,6 +94,13 @@ def test_the_levels_of_several_large_factors_are_fitted_across_blocks(rng):
     assert results.attained < 1 / (1 - 1500 / 2250)  # least squares on three folds of four
 
 
+def test_one_wild_row_does_not_lower_the_estimate(rng):
+    x, noise = rng.random((2000, 2)), rng.standard_normal(2000)
+    y = 30 * x[:, 0] + noise
+    x[0, 0] = 3  # a typing error: the mean is not there, but no prediction can know
+    assert ef.ErrorFloor(y, x).fit().floor > np.mean(noise**2) - 3.5 * 0.5 * (2 / 2000) ** 0.5
+
+
 def test_a_cycle_among_other_columns_is_found(rng):
     hour, noise = rng.choice(8760, 500, replace=False), rng.normal(0, 0.3, 500)
     x = np.column_stack([hour, rng.random((500, 2))])

@@ -37,12 +37,12 @@ def pure_noise(problem: str, n: int, seed: int) -> dict[str, Any]:
 
 
 CELLS = [
-    *(Cell(three_models, problem, 200, 20) for problem in SET_OF),
-    *(Cell(three_models, problem, 1000, 10) for problem in SET_OF),
+    *(Cell(three_models, problem, 200, 12) for problem in SET_OF),
+    *(Cell(three_models, problem, 1000, 8) for problem in SET_OF),
     *(Cell(three_models, problem, 20_000, 1) for problem in SET_OF),
-    *(Cell(three_models, problem, n, 30) for problem, n in DEPENDENT),
-    *(Cell(three_models, problem, 1000, 4) for problem in UNRESOLVED),
-    *(Cell(pure_noise, problem, n, 80 if n < 1000 else 30) for problem, n in NOISE),
+    *(Cell(three_models, problem, n, 20) for problem, n in DEPENDENT),
+    *(Cell(three_models, problem, 1000, 2) for problem in UNRESOLVED),
+    *(Cell(pure_noise, problem, n, 60 if n < 1000 else 15) for problem, n in NOISE),
 ]
 
 

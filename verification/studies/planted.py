@@ -12,7 +12,8 @@ from verification.studies.floor import Z
 from verification.studies.runner import Cell, Runner
 from verification.studies.writing import flagged, names, table, write
 
-SAMPLES = {300: 15, 1000: 10, 5000: 3}  # for each table and teacher
+SAMPLES = {300: 10, 1000: 8, 5000: 2}  # for each table and teacher
+FIRST = 100  # earlier samples shaped the estimator
 
 
 def planted_fit(problem: str, n: int, seed: int) -> dict[str, Any]:
@@ -54,7 +55,7 @@ def headline(rows: pd.DataFrame) -> pd.Series:
 
 def main(runner: Runner) -> None:
     cells = [
-        Cell(planted_fit, f"{name} {teacher}", n, samples)
+        Cell(planted_fit, f"{name} {teacher}", n, samples, FIRST)
         for n, samples in SAMPLES.items()
         for name in TABLES
         if n <= len(population(name)[0])

@@ -11,12 +11,14 @@ from errorfloor.estimators.kernel.crossfit import CrossFit
 
 # The rule for the bias, on a log scale. Its constants are fitted to known floors.
 LEARNING = 0.55
+HEAVIEST_TAILS = 2.0  # beyond this a few rows make the squares vary, and say nothing of the rest
 DRIFT = 1.3
 EXPECTED = 0.5
 CHANCE_DRIFT = 0.5  # over the square root of the rows
 # The lower limit allows for this much of the bias again, and for as many Gaussian standard errors.
 DOUBT = 0.9
 UNSEEN = 1.5
+FARTHEST = np.log(2)  # a larger correction is too far an extrapolation for any lower limit
 
 
 class Corrected(NamedTuple):
@@ -36,7 +38,7 @@ def correct(fit: CrossFit, sample: Sample) -> Corrected:
         return Corrected(np.zeros(n), 1.0, 0.0, 0.0)
 
     units, variation = sample.dependence.units(n), out.square.std() / crossed
-    learning = max(_fall(out.square, inside.square), 0) * variation / 2**0.5
+    learning = max(_fall(out.square, inside.square), 0) * min(variation / 2**0.5, HEAVIEST_TAILS)
     expected = sum(_fall(m.square, m.square / m.inflation) for m in (out, inside)) / 2
     drift = max(sum(_fall(m.square, m.sharp_square) for m in (out, inside)) / 2, 0.0)
     # A covariance can mistake noise for roughness. Only real roughness makes the contrasts drift.
@@ -44,6 +46,7 @@ def correct(fit: CrossFit, sample: Sample) -> Corrected:
     bias = LEARNING * learning + real * (DRIFT * drift + EXPECTED * expected)
     floor = crossed * np.exp(-bias)
     least = floor * np.exp(-DOUBT * bias - UNSEEN * (2 / np.sqrt(n * units)) ** 0.5)
+    least *= bias < FARTHEST
     # Contrasts can only be too high, so the upper limit takes the correction back, with its error.
     ceiling = min(crossed, out.sharp_square.mean())
     optimism = max(ceiling - floor, 0.0) * (1 + 2 * variation / n**0.5)

@@ -11,7 +11,6 @@ from errorfloor.estimators.kernel.crossfit import CrossFit
 
 # The rule for the bias, on a log scale. Its constants are fitted to known floors.
 LEARNING = 0.55
-HEAVIEST_TAILS = 2.0  # beyond this a few rows make the squares vary, and say nothing of the rest
 DRIFT = 1.3
 EXPECTED = 0.5
 CHANCE_DRIFT = 0.5  # over the square root of the rows
@@ -38,12 +37,13 @@ def correct(fit: CrossFit, sample: Sample) -> Corrected:
         return Corrected(np.zeros(n), 1.0, 0.0, 0.0)
 
     units, variation = sample.dependence.units(n), out.square.std() / crossed
-    learning = max(_fall(out.square, inside.square), 0) * min(variation / 2**0.5, HEAVIEST_TAILS)
+    # The truth lies between the two: halfway for Gaussian noise, nearer the inside for heavy tails.
+    learning = max(_fall(out.square, inside.square), 0) * min(LEARNING * variation / 2**0.5, 1)
     expected = sum(_fall(m.square, m.square / m.inflation) for m in (out, inside)) / 2
     drift = max(sum(_fall(m.square, m.sharp_square) for m in (out, inside)) / 2, 0.0)
     # A covariance can mistake noise for roughness. Only real roughness makes the contrasts drift.
     real = drift**2 / (drift**2 + CHANCE_DRIFT**2 / n)
-    bias = LEARNING * learning + real * (DRIFT * drift + EXPECTED * expected)
+    bias = learning + real * (DRIFT * drift + EXPECTED * expected)
     floor = crossed * np.exp(-bias)
     least = floor * np.exp(-DOUBT * bias - UNSEEN * (2 / np.sqrt(n * units)) ** 0.5)
     least *= bias < FARTHEST

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
 from errorfloor.core.arrays import IntArray
@@ -55,7 +56,7 @@ def partition(covariance: Covariance, design: Design) -> list[IntArray]:
     size = max(int(ONE_BLOCK * (ONE_BLOCK / n) ** 0.5), SMALLEST_BLOCK)
     crowding = n / design.dependence.units(n) / CLUSTER_ROWS_PER_LAYER
     layers = max(int(min(crowding, n / size)), -(-n // LAYER_ROWS))
-    dealt = np.arange(n) if cluster is None else np.argsort(cluster, kind="stable")
+    dealt = np.arange(n) if cluster is None else np.argsort(pd.factorize(cluster)[0], kind="stable")
     rng = np.random.default_rng(0)
     return [
         block

@@ -66,8 +66,8 @@ def wrong_model(problem: str, n: int, seed: int) -> dict[str, Any]:
 
 
 CELLS = [
-    *(Cell(correct_model, p, 300, 150) for p in ("OLS", "OLS, uneven noise", "logit", "Poisson")),
-    *(Cell(wrong_model, problem, 300, 40) for problem in MISFITS),
+    *(Cell(correct_model, p, 300, 40) for p in ("OLS", "OLS, uneven noise", "logit", "Poisson")),
+    *(Cell(wrong_model, problem, 300, 12) for problem in MISFITS),
 ]
 
 

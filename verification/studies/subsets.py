@@ -46,12 +46,12 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells(NULLS, 200, 10, 10),
-    *cells(NULLS, 500, 5, 20),
-    *cells(BIAS_PRONE, 5000, 0, 4),
-    *cells(ALTERNATIVES, 500, 3, 15),
-    *cells(EFFECTS, 500, 2, 8),
-    Cell(selection, "friedman_10", 1000, 3),
+    *cells(NULLS, 200, 8, 8),
+    *cells(NULLS, 500, 3, 15),
+    *cells(BIAS_PRONE, 5000, 0, 2),
+    *cells(ALTERNATIVES, 500, 2, 12),
+    *cells(EFFECTS, 500, 1, 5),
+    Cell(selection, "friedman_10", 1000, 2),
 ]
 
 

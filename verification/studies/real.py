@@ -97,6 +97,8 @@ def main(runner: Runner) -> None:
         "mean. It predicts a row from all others, and boosting from 70% of them. *Beaten* counts "
         "the samples of 1000 rows whose lower 95% limit lies above the tuned error.",
         table(pd.DataFrame({name: headline(t) for name, t in sets.items()}).T.rename_axis("set")),
-        "The floor of the whole table and its lower limit are given over the tuned error.",
+        "The floor of the whole table and its lower limit are given over the tuned error. "
+        "`storms` and `weather` are series of readings hours apart, so on the whole table a row is "
+        "predicted from its neighbours in time, which 1000 rows seldom hold.",
         table(tables),
     )

@@ -405,7 +405,7 @@ FAULTS = [
     ),
     Fault(
         "Loaded results are fitted anew",
-        "results/floor.py",
+        "results/base.py",
         '"figures": figures,',
         '"figures": figures if self.model._sample is None else None,',
         "tests/api/test_stored.py",

@@ -22,12 +22,18 @@ class Sample:
         A factor is one column of codes 0, 1, ..., whose levels are all equally far apart.
         A missing label has a code of its own.
     dependence : Dependence
+    weights : ndarray, shape (n,), optional
+        Positive sampling weights, with a mean of about 1.
+    classes : int
+        With three classes or more, their number; `y` then holds codes 0, 1, ... Otherwise 0.
     """
 
     y: Array
     x: Array
     is_factor: BoolArray
     dependence: Dependence = field(default_factory=Dependence)
+    weights: Array | None = None
+    classes: int = 0
 
     @classmethod
     def numeric(cls, y: Array, x: Array, dependence: Dependence | None = None) -> "Sample":
@@ -37,8 +43,20 @@ class Sample:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def w(self) -> Array:
+        """The weight of each row, which is 1 if none were given."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def responses(self) -> Array:
+        """What is predicted, of shape (n, k): y, or the indicator of each class."""
+        return np.eye(self.classes)[self.y.astype(np.intp)] if self.classes else self.y[:, None]
+
     def rows(self, rows: IntArray | BoolArray) -> "Sample":
-        return Sample(self.y[rows], self.x[rows], self.is_factor, self.dependence.rows(rows))
+        weights = None if self.weights is None else self.weights[rows]
+        parts = self.y[rows], self.x[rows], self.is_factor, self.dependence.rows(rows)
+        return Sample(*parts, weights, self.classes)
 
     def split(self, size: int) -> list["Sample"]:
         """Nearly equal runs of at most `size` rows."""

@@ -1,0 +1,194 @@
+"""The state of a fit: its model, its estimates, and what it says of each row."""
+
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from errorfloor.bounds import minimax_lower_bound
+from errorfloor.core.arrays import Array
+from errorfloor.core.protocols import Estimate
+from errorfloor.core.records import Record, plain
+from errorfloor.core.sample import Sample
+from errorfloor.data.grouping import Grouping
+from errorfloor.data.labels import Labels
+from errorfloor.inference.analysis import Analysis, Method
+from errorfloor.inference.figures import Figures
+from errorfloor.inference.parameters import Kind, Parameters
+from errorfloor.reporting.document import Summary
+from errorfloor.reporting.fit_summary import fit_summary
+from errorfloor.results.parameters import ParameterResults
+from errorfloor.results.stored import Stored
+
+LEAK_NOTE = (
+    "The features predict {response!r} all but exactly. Unless the data are that precise, this "
+    "is a leak: a feature was computed from the response, or the response from the features. So "
+    "small a floor cannot be told from 0."
+)
+
+
+class Model(Protocol):
+    """What the results use of `ErrorFloor`, `LocalLinear` or `Partition`."""
+
+    data: Labels
+    _sample: Sample | None
+
+    @property
+    def sample(self) -> Sample: ...
+
+    def _method(self, n_jobs: int, options: Record) -> Method: ...
+
+
+def _detail(name: str, method: str, doc: str) -> Any:
+    """A property that only the estimate of one method has."""
+
+    def read(results: "FitResults") -> Any:
+        if results.method != method:
+            raise AttributeError(f"{name} belongs to {method} fits, and this is {results.method}.")
+        held = results._held.details if results._held else {}
+        return held[name] if name in held else getattr(results.estimate, name)
+
+    return property(read, doc=f"{doc} {method} only.")
+
+
+class FitResults(ParameterResults, Stored):
+    """The part of `FloorResults` that holds the fit and summarises it."""
+
+    contrasts = _detail("contrasts", "LocalLinear", "The sparse matrix of contrasts.")
+    bandwidths = _detail("bandwidths", "LocalLinear", "The radius of each neighbourhood.")
+    trace_b2 = _detail("trace_b2", "LocalLinear", "tr B^2, where the estimate is y'By.")
+    norm_b = _detail("norm_b", "LocalLinear", "The largest eigenvalue of B.")
+    cell_size = _detail("cell_size", "Partition", "The side of the cubes.")
+    theorem1_variance = _detail(
+        "theorem1_variance", "Partition", "n Var S_n for the uncentred, one-way 'split' estimate."
+    )
+
+    def __init__(
+        self, model: Model, n_jobs: int, options: Record, found: Analysis | Figures | None
+    ) -> None:
+        self.model, self.method = model, type(model).__name__
+        self._n_jobs, self._options, self._known = n_jobs, options, dict[Any, Any]()
+        self._held = found if isinstance(found, Figures) else None
+        self.nobs = self._held.parameters.nobs if self._held else len(model.sample)
+        if isinstance(found, Analysis):
+            self.analysis = found
+
+    @cached_property
+    def analysis(self) -> Analysis:
+        """The inference on arrays. Loaded results fit their rows again for it."""
+        return Analysis(self.model.sample, self.model._method(self._n_jobs, self._options))
+
+    @property
+    def estimate(self) -> Estimate:
+        """The estimator's own output, on arrays."""
+        return self.analysis.estimate
+
+    @property
+    def resid(self) -> pd.Series:
+        """One pseudo-residual a row, with about the variance of its noise; NaN if it has none."""
+        held = self._held and self._held.residuals
+        return self._by_row(self.estimate.residuals if held is None else held)
+
+    @property
+    def fittedvalues(self) -> pd.Series:
+        """For each row, a prediction made without its y. They are `ErrorFloor`'s in every model.
+
+        They are NaN if the rows are too few for `ErrorFloor`.
+        """
+        held = self._held and self._held.predictions
+        if held is None and self.analysis.has_reference:
+            held = self.analysis.reference.predictions
+        return self._by_row(np.nan if held is None else held)
+
+    @property
+    def attained(self) -> float:
+        """The mean squared error of `fittedvalues`: this much has been reached."""
+        attained = self._parameters.attained
+        if attained is None and self.model._sample is not None:
+            attained = self.analysis.parameters.attained
+        return np.nan if attained is None else attained
+
+    def _by_row(self, values: Any) -> pd.Series:
+        return pd.Series(values, self.model.data.row_labels, dtype=float, copy=True)
+
+    @property
+    def _parameters(self) -> Parameters:
+        return (self._held or self.analysis).parameters
+
+    @property
+    def _values(self) -> Array:
+        return (self._held or self.analysis).values
+
+    @property
+    def _covariance(self) -> Array:
+        return (self._held.parameters if self._held else self.analysis.own).covariance
+
+    @property
+    def _grouping(self) -> Grouping:
+        return self.model.data.grouping
+
+    @cached_property
+    def _figures(self) -> Figures:
+        return self._held or Figures.of(self.analysis)
+
+    def _state(self) -> Record:
+        figures = self._figures
+        if self._held is None:
+            rows = self.resid.to_numpy(), self.fittedvalues.to_numpy()
+            figures = replace(figures, residuals=rows[0], predictions=rows[1])
+        fit = {"model": self.model, "n_jobs": self._n_jobs, "options": self._options}
+        return fit | {"figures": figures, "tests": self._known}
+
+    def _restore(self, state: Record) -> None:
+        FitResults.__init__(self, *(state[k] for k in ("model", "n_jobs", "options", "figures")))
+        self._known = state["tests"]
+
+    def to_dict(
+        self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"
+    ) -> Record:
+        """Everything in the summary, as JSON data. The options are those of `conf_int`."""
+        labels, figures = self.model.data, self._figures
+        notes = [*labels.notes, *figures.notes]
+        if figures.parameters.leaks:
+            notes.append(LEAK_NOTE.format(response=labels.response))
+        estimates = self._estimates(alpha, kind, alternative)
+        share = None
+        independent = labels.grouping.kind == "independent" and not labels.kept_copies
+        if independent and figures.response_type == "continuous" and self.floor > 0:
+            share = minimax_lower_bound(self.nobs, len(labels.columns)).value
+        record = {
+            "method": self.method,
+            "response": labels.response,
+            "response_type": figures.response_type,
+            "features": list(labels.terms),
+            "columns": labels.columns,
+            **estimates,
+            "attained": self.attained,
+            "minimax_share": share,
+            "minimax_lower_bound": share and share * self.floor,
+            "dropped_missing": labels.dropped_missing,
+            "kept_missing": labels.kept_missing,
+            "dropped_copies": labels.dropped_copies,
+            "kept_copies": labels.kept_copies,
+            "dependence": asdict(labels.grouping),
+            "settings": figures.settings or self.estimate.settings,
+            "notes": notes,
+        }
+        return dict(plain(record))
+
+    def summary(
+        self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"
+    ) -> Summary:
+        """The fit as text, HTML, LaTeX or Markdown. The options are those of `conf_int`."""
+        return fit_summary(self.to_dict(alpha, kind=kind, alternative=alternative))
+
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+    def __repr__(self) -> str:
+        return (
+            f"<{self.method} results: floor={self.floor:.4g}, rsquared={self.rsquared:.4g}, "
+            f"nobs={self.nobs}>"
+        )

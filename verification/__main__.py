@@ -6,7 +6,7 @@ from importlib import import_module
 
 from verification.studies.runner import SAVED, Runner
 
-STUDIES = ("floor", "planted", "ablation", "subsets", "misfit", "real", "peers")
+STUDIES = ("floor", "planted", "ablation", "subsets", "misfit", "real", "peers", "room")
 OTHERS = {
     "standard-errors": "verification.studies.standard_errors",
     "faults": "verification.faults.study",

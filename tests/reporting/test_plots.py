@@ -69,7 +69,8 @@ def test_terms_are_drawn_largest_first_with_their_intervals(fit, ax):
     fit.plot_terms(ax=ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == [UNEVEN, FACTOR]
     limits = [segment[:, 0] for segment in ax.collections[0].get_segments()]
-    np.testing.assert_array_equal(limits, tests.table[["ci_lower", "ci_upper"]][::-1])
+    rises = np.sqrt(fit.floor + tests.table[["ci_lower", "ci_upper"]][::-1]) - fit.rmse
+    np.testing.assert_allclose(limits, rises, atol=1e-12)
     points = {line.get_label(): list(line.get_ydata()) for line in ax.lines[1:]}
     assert points == {"Adjusted p < 0.05": [0], "Adjusted p ≥ 0.05": [1]}
     assert_drawn_literally(ax, UNEVEN, FACTOR)
@@ -79,9 +80,11 @@ def test_the_convergence_curve_ends_at_the_fit(fit, ax):
     fit.plot_convergence(alpha=0.1, ax=ax)
     sizes, floors = ax.lines[1].get_data()
     assert list(sizes) == [30, 60, 120, 240]
-    assert floors[-1] == fit.floor and len(set(floors)) == 4
+    assert floors[-1] == pytest.approx(fit.rmse) and len(set(floors)) == 4
+    reached = ax.lines[2].get_ydata()
+    assert reached[-1] ** 2 == pytest.approx(fit.attained) and len(set(reached)) == 4
     last = ax.collections[0].get_segments()[-1][:, 1]
-    np.testing.assert_array_equal(last, fit.conf_int(0.1).loc["floor"])
+    np.testing.assert_allclose(last**2, fit.conf_int(0.1).loc["floor"])
 
 
 def test_subsamples_keep_groups_whole_whatever_the_order_of_the_rows(data):

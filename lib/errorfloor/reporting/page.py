@@ -11,6 +11,7 @@ from typing import Any
 
 from errorfloor.inference.parameters import LEAK
 from errorfloor.reporting import plots, wording
+from errorfloor.reporting.canvas import lines_height
 from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.fit_summary import is_wide
 from errorfloor.reporting.hypothesis_summaries import verdict
@@ -52,7 +53,10 @@ def html_page(findings: Findings, *, title: str | None = None, units: str | None
         "convergence": (partial(plots.plot_convergence, results, alpha=alpha), 2.7),
     }
     if terms is not None:
-        draw["terms"] = partial(plots.plot_terms, terms), plots.terms_height(terms)
+        draw["terms"] = (
+            partial(plots.plot_terms, terms, results),
+            lines_height(len(fit["features"])),
+        )
     if fit["columns"]:
         draw["noise"] = partial(plots.plot_noise, results, alpha=alpha), 3.0
 

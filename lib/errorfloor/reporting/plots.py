@@ -1,4 +1,4 @@
-"""Four pictures of a fit. Each draws on `ax`, or on a new pyplot figure, and returns the figure.
+"""The pictures of a fit. Each draws on `ax`, or on a new pyplot figure, and returns the figure.
 
 The label of the axes describes the picture in words, for use as alternative text.
 """
@@ -8,26 +8,35 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from errorfloor.reporting.document import CONTROL_CHARACTERS
+from errorfloor.reporting.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    LITERAL,
+    MOST_LINES,
+    ORANGE,
+    finish,
+    from_zero,
+    named_lines,
+    new_axes,
+    plain_ticks,
+    short_name,
+)
+from errorfloor.reporting.rounding import Scale
+from errorfloor.reporting.segment_summary import segment_words
 from errorfloor.reporting.sources import Fit, Test, Tests
-from errorfloor.reporting.wording import EVERYDAY, listing, number, percent
+from errorfloor.reporting.wording import listing, number, percent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-BLUE, ORANGE, GREY, INK = "#2f6fad", "#e69f00", "#b4bcc6", "#1c2733"
-LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $x$ stays text
-LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "ncols": 2, "borderaxespad": 0}
 PARTS = {
     "floor": ("Floor: noise", GREY),
     "explainable": ("Explainable", BLUE),
     "room": ("Room left", ORANGE),
     "explained": ("The model explains", BLUE),
 }
-MOST_TERMS = 25
-LONGEST_NAME = 26
 
 
 def variance_parts(results: Fit, lack_of_fit: Test | None = None) -> pd.DataFrame:
@@ -79,7 +88,7 @@ def plot_variance(
     Figure
     """
     parts, fit = variance_parts(results, lack_of_fit), results.to_dict(alpha)
-    ax, start, variance = _axes(ax, height=2.2), 0.0, fit["variance"]
+    ax, start, variance = new_axes(ax, height=2.2), 0.0, fit["variance"]
     for part, width, share in parts.itertuples():
         label, colour = PARTS[part]
         legend = f"{label} ({share:.0%})"
@@ -92,21 +101,23 @@ def plot_variance(
         marks += ax.plot([variance] * 2, [-0.5, 0.5], ":", color=INK, label="Predicting the mean")
     ax.set(xlim=(0, max(start, high) or 1), ylim=(-0.5, 0.5), yticks=[])
     ax.spines["left"].set_visible(False)
-    name = _name(fit["response"])
+    name = short_name(fit["response"])
     ax.set_xlabel(f"Mean squared error in {name}", **LITERAL)
-    _plain_ticks(ax.xaxis)
+    plain_ticks(ax.xaxis)
     handles = [*ax.containers[-len(parts) :], *marks]
     split = listing([bar.get_label() for bar in ax.containers[-len(parts) :]])
-    return _finish(ax, f"A bar that splits the variance of {name} into: {split}.", handles=handles)
+    return finish(ax, f"A bar that splits the variance of {name} into: {split}.", handles=handles)
 
 
-def plot_terms(tests: Tests, *, ax: "Axes | None" = None) -> "Figure":
+def plot_terms(tests: Tests, results: Fit | None = None, *, ax: "Axes | None" = None) -> "Figure":
     """Show what dropping each term costs, with its interval. The 25 largest are drawn.
 
     Parameters
     ----------
     tests : TermTests
         What ``results.wald_test_terms`` returned.
+    results : FloorResults, optional
+        With it, the cost is the rise in the root of the floor, in the units of the response.
     ax : Axes, optional
 
     Returns
@@ -115,38 +126,72 @@ def plot_terms(tests: Tests, *, ax: "Axes | None" = None) -> "Figure":
     """
     record = tests.to_dict()
     every, alpha = pd.DataFrame(record["terms"]).set_index("term"), record["alpha"]
-    table = every.sort_values("effect", ascending=False, kind="stable").head(MOST_TERMS)
-    ax = _axes(ax, height=terms_height(tests))
+    table = every.sort_values("effect", ascending=False, kind="stable").head(MOST_LINES)
+    rises, error = table[["effect", "ci_lower", "ci_upper"]].astype(float), "mean squared error"
+    if results is not None:
+        scale = Scale(fit := results.to_dict())
+        rises = (fit["floor"] + rises).map(scale.error) - scale.error(fit["floor"])
+        error = f"the best {scale.name}"
+    ax = named_lines(list(table.index), ax)
     places, shown = np.arange(len(table)), table["pvalue_adjusted"].to_numpy() < alpha
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.hlines(places, table["ci_lower"], table["ci_upper"], BLUE)
+    ax.hlines(places, rises["ci_lower"], rises["ci_upper"], BLUE)
     level = f"{alpha:g}"
     for rows, face, label in [(shown, BLUE, f"< {level}"), (~shown, "white", f"≥ {level}")]:
         if rows.any():
-            effects = table["effect"].to_numpy()[rows]
+            effects = rises["effect"].to_numpy()[rows]
             ax.plot(effects, places[rows], "o", color=BLUE, mfc=face, label=f"Adjusted p {label}")
-    ax.set_yticks(places, [_name(term) for term in table.index], **LITERAL)
-    ax.set_ylim(len(table) - 0.4, -0.6)
-    label = f"Rise in mean squared error without\nthe feature ({percent(1 - alpha)} interval)"
-    if len(table) < len(every):
-        label += f"\n(the {len(table)} largest of {len(every)})"
-    ax.set_xlabel(label, **LITERAL)
-    _plain_ticks(ax.xaxis)
+    label = f"Rise in {error} without\nthe feature ({percent(1 - alpha)} interval)"
+    ax.set_xlabel(label + _largest(table, every), **LITERAL)
     order = listing(list(table.index))
-    return _finish(ax, f"The loss from dropping each feature, largest first: {order}.")
+    return finish(ax, f"The loss from dropping each feature, largest first: {order}.")
 
 
-def terms_height(tests: Tests) -> float:
-    """The inches that `plot_terms` needs."""
-    return 1.2 + 0.28 * min(len(tests.to_dict()["terms"]), MOST_TERMS)
+def plot_by(
+    table: pd.DataFrame, results: Fit, *, alpha: float = 0.05, ax: "Axes | None" = None
+) -> "Figure":
+    """Show the best possible error in each segment, beside a model's. The 25 largest are drawn.
+
+    Parameters
+    ----------
+    table : DataFrame
+        What ``results.by`` returned.
+    results : FloorResults
+    alpha : float
+        That of `table`.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+    """
+    scale, name = Scale(fit := results.to_dict()), table.index.name
+    drawn = table[table["nobs"].rank(method="first", ascending=False).to_numpy() <= MOST_LINES]
+    errors, words = drawn.map(scale.error), [segment_words(label) for label in drawn.index]
+    ax, places, thin = named_lines(words, ax), np.arange(len(drawn)), drawn["ci_lower"].isna()
+    ax.hlines(places, errors["ci_lower"], errors["ci_upper"], BLUE)
+    best = f"Best possible ({percent(1 - alpha)} interval)"
+    ax.plot(errors["floor"].mask(thin), places, "o", color=BLUE, label=best)
+    if thin.any():
+        ax.plot(errors["floor"].where(thin), places, "x", color=INK, label="Too few rows to judge")
+    said = [f"{at}: {number(error, 2)}" for at, error in zip(words, errors["floor"], strict=True)]
+    if "mse" in errors:
+        ax.plot(errors["mse"], places, "D", color=ORANGE, label="The model", ms=5)
+        pairs = zip(said, errors["mse"], strict=True)
+        said = [f"{text} (the model {number(error, 2)})" for text, error in pairs]
+    ax.set_xlim(left=0)
+    ax.set_xlabel(_error_label(scale, fit["response"]) + _largest(drawn, table), **LITERAL)
+    ax.set_ylabel(short_name(name), **LITERAL)
+    return finish(ax, f"The best possible {scale.name} by {name}. {'; '.join(said)}.")
 
 
 def plot_convergence(results: Fit, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
-    """Show the estimate against the number of rows, to see whether it has settled.
+    """Show the floor and the attained error against the rows, to see whether more would help.
 
     The model is fitted again to a half, a quarter and an eighth of the rows, as far as they
     suffice. Groups and stretches of time are kept whole. An estimate that still falls as rows
-    are added holds structure that the data do not yet resolve.
+    are added holds structure that the data do not yet resolve. The attained error can fall no
+    further than to the floor.
 
     Parameters
     ----------
@@ -159,23 +204,25 @@ def plot_convergence(results: Fit, *, alpha: float = 0.05, ax: "Axes | None" = N
     -------
     Figure
     """
-    curve = results.floor_by_size(alpha)
-    ax = _axes(ax)
-    ax.axhline(
-        curve["floor"].iloc[-1], color=GREY, linestyle="dashed", label="Estimate from all rows"
-    )
-    interval = f"{percent(1 - alpha)} interval"
-    ax.vlines(curve.index, curve["low"], curve["high"], BLUE, label=interval)
-    ax.plot(curve.index, curve["floor"], "o-", color=BLUE)
+    scale = Scale(fit := results.to_dict())
+    curve, ax = results.floor_by_size(alpha).map(scale.error), new_axes(ax)
+    ax.axhline(curve["floor"].iloc[-1], color=GREY, linestyle="dashed")
+    ax.vlines(curve.index, curve["low"], curve["high"], BLUE)
+    best = f"Best possible ({percent(1 - alpha)} interval)"
+    ax.plot(curve.index, curve["floor"], "o-", color=BLUE, label=best)
+    ax.plot(curve.index, curve["attained"], "s-", color=INK, ms=4, lw=1, label="Reached")
     ax.set_xscale("log")
     ax.set_xticks(curve.index, [f"{nobs:,}" for nobs in curve.index])
     ax.minorticks_off()
     ax.set_xlim(curve.index[0] / 1.2, curve.index[-1] * 1.2)
     ax.set_xlabel("Rows used" if len(curve) > 1 else "Rows used (too few to halve)")
-    ax.set_ylabel("Floor (mean squared error)")
-    _from_zero(ax)
-    points = [f"{number(floor, 2)} from {nobs:,} rows" for nobs, floor in curve["floor"].items()]
-    return _finish(ax, f"The estimated floor, as a mean squared error: {listing(points)}.")
+    ax.set_ylabel(_error_label(scale, fit["response"], "\n"), **LITERAL)
+    from_zero(ax)
+    points = [
+        f"{number(floor, 2)} ({number(attained, 2)} reached) from {nobs:,} rows"
+        for nobs, floor, attained in curve[["floor", "attained"]].itertuples()
+    ]
+    return finish(ax, f"The best possible {scale.name}: {listing(points)}.")
 
 
 def plot_noise(
@@ -183,9 +230,9 @@ def plot_noise(
 ) -> "Figure":
     """Show the noise level against one feature, to see where the data are noisy.
 
-    Each point is the root mean square of the pseudo-residuals in a bin of the feature, or at one
-    of a factor's ten commonest levels. Levels of under five rows are pooled, and a point that
-    still has so few is a cross. The intervals are rough: they hold sampling error only.
+    Each point is the root of the floor in a bin of the feature, or at one of a factor's ten
+    commonest levels. Levels of under five rows are pooled, and a point that still has so few is a
+    cross.
 
     Parameters
     ----------
@@ -201,74 +248,35 @@ def plot_noise(
     Figure
     """
     bins, fit = results.noise_by_feature(feature, alpha), results.to_dict(alpha)
-    ax, at = _axes(ax), bins.index
+    ax, at = new_axes(ax), bins.index
     if at.hasnans:  # rows without a value have no place on the axis
         label = "Where missing" + " (too few rows)" * bool(np.isnan(bins["low"].iloc[-1]))
         ax.axhline(bins["noise"].iloc[-1], color=ORANGE, linestyle="dotted", label=label)
     if at.dtype.kind != "f":
-        at, names = np.arange(len(bins)), [_name(level) for level in at]
+        at, names = np.arange(len(bins)), [short_name(level) for level in at]
         crowded = len(names) * max(map(len, names)) > 45
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
         ax.set_xticks(at, names, **slant, **LITERAL)
         ax.set_xlim(-0.5, len(names) - 0.5)
     else:
-        _plain_ticks(ax.xaxis)
+        plain_ticks(ax.xaxis)
     ax.axhline(fit["rmse"], color=GREY, linestyle="dashed", label="All rows")
-    ax.vlines(at, bins["low"], bins["high"], BLUE, label=f"Rough {percent(1 - alpha)} interval")
+    ax.vlines(at, bins["low"], bins["high"], BLUE, label=f"{percent(1 - alpha)} interval")
     thin = bins["low"].isna().to_numpy() & (bins["noise"] > 0).to_numpy()
     ax.plot(at[~thin], bins["noise"][~thin], "o", color=BLUE)
     if thin.any():
         ax.plot(at[thin], bins["noise"][thin], "x", color=INK, label="Too few rows to judge")
-    ax.set_xlabel(_name(bins.index.name), **LITERAL)
-    ax.set_ylabel(f"Least typical miss (noise s.d.)\nin {_name(fit['response'])}", **LITERAL)
-    _from_zero(ax)
+    ax.set_xlabel(short_name(bins.index.name), **LITERAL)
+    ax.set_ylabel(f"Least typical miss (noise s.d.)\nin {short_name(fit['response'])}", **LITERAL)
+    from_zero(ax)
     noise = bins["noise"][~thin].agg(["min", "max"]).dropna()
     span = " to ".join(number(end, 2) for end in noise) or "too few rows to judge"
-    return _finish(ax, f"The noise in {fit['response']} against {bins.index.name}: {span}.")
+    return finish(ax, f"The noise in {fit['response']} against {bins.index.name}: {span}.")
 
 
-def _name(label: object) -> str:
-    """Long names lose their middle, since they often differ only at one end."""
-    text, half = CONTROL_CHARACTERS.sub(" ", str(label)), LONGEST_NAME // 2
-    return text if len(text) <= LONGEST_NAME else f"{text[:half]}…{text[1 - half :]}"
+def _error_label(scale: Scale, response: str, space: str = " ") -> str:
+    return "Brier score" if scale.is_brier else f"Typical miss{space}in {short_name(response)}"
 
 
-def _axes(ax: "Axes | None", height: float = 3.2) -> "Axes":
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(figsize=(7, height), layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _from_zero(ax: "Axes") -> None:
-    """Start the y axis at 0, so that small wobbles look small."""
-    ax.set_ylim(0, 1.05 * ax.get_ylim()[1])
-    _plain_ticks(ax.yaxis)
-
-
-def _plain_ticks(axis: "Axis") -> None:
-    """Few ticks, written without an offset or a shared power of ten."""
-    from matplotlib.ticker import MaxNLocator
-
-    axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
-    axis.set_major_formatter(_tick)
-
-
-def _tick(value: float, _position: float) -> str:
-    for size, letter in [(1e12, "T"), (1e9, "B"), (1e6, "M")]:
-        if size <= abs(value) < 1000 * size:
-            return f"{value / size:.12g}{letter}"
-    if 10.0**EVERYDAY.start <= abs(value) < 1e4:  # a year takes no comma
-        return np.format_float_positional(value, 12, fractional=False, trim="-")
-    return f"{value + 0.0:,.12g}"
-
-
-def _finish(ax: "Axes", description: str, **legend: Any) -> "Figure":
-    """The figure, with the legend above the axes and the description as their label."""
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1.02), **LEGEND, **legend)
-    ax.set_label(description)
-    figure = ax.get_figure(root=True)
-    assert figure is not None
-    return figure
+def _largest(drawn: pd.DataFrame, every: pd.DataFrame) -> str:
+    return f"\n(the {len(drawn)} largest of {len(every):,})" * (len(drawn) < len(every))

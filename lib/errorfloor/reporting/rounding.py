@@ -13,7 +13,8 @@ class Scale:
     """Turns a mean squared error into its root, or leaves it as a Brier score."""
 
     def __init__(self, fit: Record) -> None:
-        self.is_brier = fit["response_type"] == "binary"
+        self.is_brier = fit["response_type"] in ("binary", "classes")
+        self.name = "Brier score" if self.is_brier else "typical miss"
         low, high = map(self.error, fit["conf_int"]["floor"])
         self.place = _place(high - low)
 

@@ -5,21 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from errorfloor.core.validation import check_alpha
 from errorfloor.reporting import plots
 from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.page import html_page
 from errorfloor.results import curves
 from errorfloor.results.hypotheses import HypothesisTest
+from errorfloor.results.room import RoomResults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-from errorfloor.results.testing import TestingResults
 
-
-class DisplayResults(TestingResults):
+class DisplayResults(RoomResults):
     """The part of `FloorResults` that draws and reports."""
 
     def plot_variance(
@@ -51,24 +49,32 @@ class DisplayResults(TestingResults):
 
     def plot_terms(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
         """Plot the effects and intervals of `wald_test_terms`."""
-        return plots.plot_terms(self.wald_test_terms(alpha), ax=ax)
+        return plots.plot_terms(self.wald_test_terms(alpha), self, ax=ax)
 
     # These two take the results as their first argument, so they serve as methods as they are.
     plot_convergence = plots.plot_convergence
     plot_noise = plots.plot_noise
 
     def floor_by_size(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The columns floor, low and high on nested random subsamples, indexed by their rows."""
-        whole = [self.floor, *self.conf_int(alpha).loc["floor"]]
+        """The columns floor, low, high and attained on nested random subsamples, by their rows."""
+        whole = [self.floor, *self.conf_int(alpha).loc["floor"], self.attained]
         table = curves.floor_on_halves(self.analysis, alpha)
         table.loc[self.nobs] = whole
         return table
 
-    def noise_by_feature(self, feature: Any = None, alpha: float = 0.05) -> pd.DataFrame:
-        """The columns nobs, noise, low and high, indexed by the bins or levels of `feature`."""
-        check_alpha(alpha)
-        bins = curves.NoiseBins(self.model.sample, self.model.data, self.resid, self.bse["floor"])
-        return bins.along(feature, alpha)
+    def plot_by(
+        self,
+        feature: Any,
+        results: Any = None,
+        *,
+        predictions: Any = None,
+        folds: Any = None,
+        alpha: float = 0.05,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Plot the table of `by`: the best possible error, and a model's, in each segment."""
+        table = self.by(feature, results, predictions=predictions, folds=folds, alpha=alpha)
+        return plots.plot_by(table, self, alpha=alpha, ax=ax)
 
     def report(
         self,

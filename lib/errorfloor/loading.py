@@ -125,7 +125,7 @@ def _figures(analysis: Any, model: Any) -> Figures | None:
         settings = _kernel_settings(estimate.prior, estimate.recipe)
         if parameters is None:
             error, n = estimate.error, len(sample)
-            rows = sample.y, sample.dependence, estimate.floor, n * error.influence
+            rows = sample, estimate.floor, n * error.influence
             table = RowTable(
                 *rows, n * error.pair_variance, np.nan, estimate.allowance, estimate.optimism
             )

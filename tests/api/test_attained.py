@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import expit
 
 import errorfloor as ef
-from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.inference.moments import RowTable
 from errorfloor.inference.parameters import FLOOR
 from errorfloor.reporting.findings import Findings
@@ -69,7 +69,7 @@ def test_no_event_in_30_groups_proves_no_more_than_in_30_rows(rng):
 
 
 def upper_limit(y, chance):
-    rows = RowTable(y * 1.0, Dependence(), 0.0, (y - chance) ** 2, 0.0)
+    rows = RowTable(Sample.numeric(y * 1.0, np.empty((len(y), 0))), 0.0, (y - chance) ** 2, 0.0)
     return rows.parameters().conf_int(FLOOR, 0.05, "two-sided", "honest")[1]
 
 

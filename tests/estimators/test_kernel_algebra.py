@@ -9,6 +9,7 @@ from scipy.stats import multivariate_normal
 
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
+from errorfloor.estimators.kernel import linalg
 from errorfloor.estimators.kernel.additive import additive_mean
 from errorfloor.estimators.kernel.blocks import neighbourhoods, partition
 from errorfloor.estimators.kernel.contrasts import SHARP, Contrasts, measure
@@ -21,6 +22,11 @@ from errorfloor.estimators.kernel.parameters import ADDITIVE, BROAD, FINE, SMOOT
 N = 90
 ROWS = np.arange(N)
 DEPENDENCES = [Dependence(), Dependence(ROWS // 5), Dependence.from_time(ROWS * 1.0, 4)]
+
+
+@pytest.fixture(autouse=True)
+def double_precision(monkeypatch):
+    monkeypatch.setattr(linalg, "ROUNDING", 0.0)
 
 
 def setting(dependence=DEPENDENCES[0], n=N):
@@ -77,13 +83,32 @@ def test_the_gradient_is_that_of_the_gaussian_density(dependence):
     def loss(vector):
         block = Block(Covariance(Parameters(theta.encoding, vector)), design, ROWS)
         covariance = symmetric(block.signal()) + dense(block.noise)
-        return -multivariate_normal(cov=covariance).logpdf(design.y)
+        return -multivariate_normal(cov=covariance).logpdf(design.y[:, 0])
 
     rng = np.random.default_rng(1)
     for name in Parameters.__annotations__:
         step = Parameters(theta.encoding, **{name: rng.normal(size=getattr(theta, name).shape)})
         change = loss(theta.vector + 1e-5 * step.vector) - loss(theta.vector - 1e-5 * step.vector)
         assert gradient.vector @ step.vector == pytest.approx(change / 2e-5, abs=1e-5), name
+
+
+@pytest.mark.parametrize("noise, single", [(0.0, True), (-14.0, False)])
+def test_single_precision_is_used_only_where_it_changes_nothing(monkeypatch, noise, single):
+    design, theta = setting(n=300)
+    theta.noise += noise
+    block = Block(Covariance(theta), design, np.arange(300))
+    exact = block.gradient().vector, measure(block, design.y, True)[1]
+    monkeypatch.undo()
+    assert (block.signal().dtype == np.float32) == single
+    assert block.gradient().vector == pytest.approx(exact[0], abs=1e-4 * abs(exact[0]).max())
+    assert measure(block, design.y, True)[1] == pytest.approx(exact[1], rel=1e-2, abs=1e-2)
+
+
+@pytest.mark.parametrize("size", [1, 80, 81, 333])
+def test_the_inverse_is_numpys(size):
+    root = np.random.default_rng(0).standard_normal((size, size))
+    expected = np.linalg.inv(root @ root.T + np.eye(size))
+    assert linalg.invert(np.tril(root @ root.T), np.ones(size)) == pytest.approx(expected, abs=1e-6)
 
 
 def test_clusters_share_the_stated_part_of_their_noise():
@@ -97,9 +122,9 @@ def test_clusters_share_the_stated_part_of_their_noise():
 @pytest.mark.parametrize("dependence", DEPENDENCES)
 def test_each_row_is_predicted_from_those_that_do_not_share_its_noise(dependence):
     design, theta = setting(dependence)
-    block, y = Block(Covariance(theta), design, ROWS), design.y
+    block, y = Block(Covariance(theta), design, ROWS), design.y[:, 0]
     signal, noise = symmetric(block.signal()), dense(block.noise)
-    errors, contrasts, sharp, inflations, *_ = measure(block, y, additive=True)
+    errors, (_, squares, sharp, inflations, _) = measure(block, design.y, additive=True)
 
     def weights(i, smoothing):
         others, total = ~dependence.same_cluster(i, ROWS), signal + smoothing * noise
@@ -109,9 +134,9 @@ def test_each_row_is_predicted_from_those_that_do_not_share_its_noise(dependence
 
     for i in (0, 41, 89):
         a, b = weights(i, 1), weights(i, SHARP)
-        assert errors[i] == pytest.approx(a @ y)
-        assert contrasts[i] == pytest.approx(a @ y * np.sqrt(noise[i, i] / (a @ noise @ a)))
-        assert sharp[i] == pytest.approx(b @ y * np.sqrt(noise[i, i] / (b @ noise @ b)))
+        assert errors[i, 0] == pytest.approx(a @ y)
+        assert squares[i] == pytest.approx((a @ y) ** 2 * noise[i, i] / (a @ noise @ a))
+        assert sharp[i] == pytest.approx((b @ y) ** 2 * noise[i, i] / (b @ noise @ b))
         assert inflations[i] == pytest.approx(1 + (a @ signal @ a) / (a @ noise @ a))
 
 

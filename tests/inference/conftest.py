@@ -4,6 +4,7 @@ It is exact for a linear mean and takes a millisecond, so hundreds of samples ca
 itself, with nothing to blame on smoothing.
 """
 
+from collections import namedtuple
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,10 +16,12 @@ from errorfloor.core.ordering import shuffled_order
 from errorfloor.core.protocols import sampling_error
 from errorfloor.core.sample import Sample
 
+Batch = namedtuple("Batch", "rows residuals apply apply_transposed")
+
 
 @dataclass
 class LeastSquares:
-    """A `LearntEstimate` that is its own single `ContrastBatch`. Its bias terms are as given."""
+    """A `LearntEstimate` with a single `ContrastBatch`. Its bias terms are as given."""
 
     sample: Sample
     allowance: float = 0.0
@@ -34,7 +37,7 @@ class LeastSquares:
         self.residuals = self.apply(y[:, None])[:, 0]
         self.predictions = y - self.residuals / self.scale[:, 0]
         self.squares, self.relevance = self.residuals**2, np.abs((y - y.mean()) @ x)
-        self.floor = float(self.squares.mean())
+        self.floor = self.contrast = float(self.squares.mean())
         self.error = sampling_error(self.residuals, 1.0, self.sample.dependence)
 
     def apply(self, values):
@@ -43,11 +46,11 @@ class LeastSquares:
     def apply_transposed(self, values):
         return self.apply(values / self.scale) * self.scale
 
-    def restrict(self, columns):
+    def restrict(self, columns, rough=False):
         return replace(self, sample=self.sample.columns(columns))
 
     def map_contrasts(self, work):
-        return [work(self)]
+        return [work(Batch(self.rows, self.residuals[:, None], self.apply, self.apply_transposed))]
 
 
 @pytest.fixture

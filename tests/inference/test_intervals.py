@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.inference.moments import RowTable
 from errorfloor.inference.parameters import FLOOR
 from verification.problems import draw_floor
@@ -17,7 +17,7 @@ def covers(results, truth, kind="honest"):
 
 
 def of_noise(noise):
-    return RowTable(noise, Dependence(), 0.0, noise**2, 0.0).parameters()
+    return RowTable(Sample.numeric(noise, noise[:, None]), 0.0, noise**2, 0.0).parameters()
 
 
 def test_with_gaussian_noise_the_interval_is_near_the_chi_square_one():

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.inference.moments import Origin, RowTable
 
 RNG = np.random.default_rng(0)
@@ -18,7 +19,13 @@ FIRST = np.arange(900) < 225  # whole clusters
 def table(dependence, rows=slice(None)):
     squares = SQUARES[rows]
     return RowTable(
-        Y[rows], dependence.rows(rows), 0.0, squares, 3.0, 2 * squares, squares / 9, 0.1
+        Sample.numeric(Y, Y[:, None], dependence).rows(rows),
+        0.0,
+        squares,
+        3.0,
+        2 * squares,
+        squares / 9,
+        0.1,
     )
 
 
@@ -53,11 +60,11 @@ def test_the_moments_give_the_direct_formulas(dependence):
 
 
 def test_pieces_add_up_to_the_whole_from_any_origin(dependence):
-    origin = Origin.of(Y[:20], 1.7)
+    origin = Origin.of(table(dependence, slice(20)).sample, 1.7)
     first, second = (table(dependence, rows).moments(origin) for rows in (FIRST, ~FIRST))
     assert_same((first + second).parameters(), table(dependence).parameters())
 
 
 def test_an_indicator_for_weights_gives_a_segment(dependence):
-    segment = table(dependence).moments(Origin.of(Y, 2.0), 1.0 * FIRST)
+    segment = table(dependence).moments(Origin.of(table(dependence).sample, 2.0), 1.0 * FIRST)
     assert_same(segment.parameters(), table(dependence, FIRST).parameters())

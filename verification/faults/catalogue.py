@@ -53,7 +53,7 @@ FAULTS = [
     Fault(
         "The drift of sharper contrasts is ignored",
         "estimators/kernel/bias.py",
-        "_fall(m.square, m.sharp_square)",
+        "fall(m.square, m.sharp_square)",
         "0.0",
         DEFAULT + "the_correction_removes_the_bias_of_a_mean_that_is_barely_resolved",
     ),
@@ -67,7 +67,7 @@ FAULTS = [
     Fault(
         "Exact replicates are not used",
         "estimators/kernel/bias.py",
-        "return _with_pure_error(by_contrasts, sample)",
+        "return _with_pure_error(by_contrasts, sample, y)",
         "return by_contrasts",
         KERNEL + "replicates_give_the_pure_error",
     ),
@@ -230,7 +230,7 @@ FAULTS = [
     Fault(
         "Standard errors ignore clusters",
         "inference/moments.py",
-        "self.dependence.totals(terms.T).T",
+        "self.sample.dependence.totals(terms.T).T",
         "terms",
         CALIBRATION + "standard_errors_match_the_spread_and_both_limits_cover[groups]",
     ),

@@ -32,7 +32,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "no warps": _frozen("warps"),
     "no projections": {"parameters.PROJECTIONS": 1, "learning.LOADING_SPARSITY": 1e6},
     "no blends": _frozen("blends"),
-    "no curves": {"covariance.CURVE_SPECTRUM": np.zeros(8)},
+    "no curves": {"covariance.SPECTRUM": np.zeros(9)},
     "no fine kernel": {"learning.FINE_SPARSITY": 1e6},
     "no extra penalty on the fine kernel": {"learning.FINE_SPARSITY": 0.2},
     "even noise": _frozen("noise_waves", "noise_levels"),

@@ -14,5 +14,5 @@ def differs(first: ArrayLike, second: ArrayLike) -> BoolArray:
 
 
 def centred(values: Array) -> Array:
-    """Deviations from the mean. Those of a constant are exactly 0, though its mean may round."""
-    return values - np.clip(values.mean(), values.min(), values.max())
+    """Deviations from each column's mean. A constant's are exactly 0, though its mean may round."""
+    return values - np.clip(values.mean(axis=0), values.min(axis=0), values.max(axis=0))

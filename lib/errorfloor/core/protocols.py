@@ -73,7 +73,11 @@ class QuadraticEstimate(Estimate, Protocol):
 
 
 class ContrastBatch(Protocol):
-    """The contrast operator A on some rows of the sample. Each row of A has about unit norm."""
+    """The contrast operator A on some rows of the sample. Each row of A has about unit norm.
+
+    With sampling weights, each row is multiplied by the root of its weight, and so is the noise
+    to which `apply_transposed` refers.
+    """
 
     @property
     def rows(self) -> IntArray:
@@ -81,7 +85,7 @@ class ContrastBatch(Protocol):
 
     @property
     def residuals(self) -> Array:
-        """A y, in the units of y."""
+        """A y in the units of y, with a column for each of `Sample.responses`."""
 
     def apply(self, values: Array) -> Array:
         """A @ values, for values of shape (rows, k)."""
@@ -95,11 +99,15 @@ class LearntEstimate(Estimate, Protocol):
 
     @property
     def predictions(self) -> Array:
-        """For each row, a prediction made without its y."""
+        """For each row, a prediction made without its y; with classes, a row of probabilities."""
 
     @property
     def squares(self) -> Array:
-        """Each row's contribution: `floor` is their mean."""
+        """Each row's contribution: `floor` is their weighted mean."""
+
+    @property
+    def contrast(self) -> float:
+        """The floor before its correction for bias."""
 
     @property
     def allowance(self) -> float:
@@ -121,8 +129,11 @@ class LearntEstimate(Estimate, Protocol):
     def learnt(self) -> Any:
         """What was learnt about the mean, small and picklable, for a `Learner` to reuse."""
 
-    def restrict(self, columns: Sequence[int]) -> "LearntEstimate":
-        """The fit on some of the columns, or on none, with the same folds."""
+    def restrict(self, columns: Sequence[int], rough: bool = False) -> "LearntEstimate":
+        """The fit on some of the columns, or on none, with the same folds.
+
+        A `rough` one is several times quicker, and only its `squares` and `floor` are of use.
+        """
 
     def map_contrasts(self, work: Callable[[ContrastBatch], Outcome]) -> list[Outcome]:
         """What `work` returns for each batch. Every row is in exactly one."""

@@ -53,6 +53,10 @@ class Sample:
         """What is predicted, of shape (n, k): y, or the indicator of each class."""
         return np.eye(self.classes)[self.y.astype(np.intp)] if self.classes else self.y[:, None]
 
+    def losses(self, predictions: Array) -> Array:
+        """Each row's squared error; with classes, its Brier score."""
+        return np.sum((self.responses - predictions.reshape(len(self), -1)) ** 2, axis=1)
+
     def rows(self, rows: IntArray | BoolArray) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
         parts = self.y[rows], self.x[rows], self.is_factor, self.dependence.rows(rows)

@@ -52,7 +52,7 @@ def pooled_kernel(table: DaskTable, method: Method) -> Figures:
         warnings.warn(note, DataWarning, stacklevel=5)
         return replace(figures, notes=(note,))
 
-    origin = Origin.of(table.sample.y, pilot.floor)
+    origin = Origin.of(table.sample, pilot.floor)
     work = partial(_fit_piece, learner=method.learner, learnt=pilot.learnt, origin=origin)
     moments, within, settings = zip(*compute(table.map(work, table.quotas)), strict=True)
     pooled = reduce(add, moments).parameters()

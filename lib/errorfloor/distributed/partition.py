@@ -45,7 +45,7 @@ def pooled_partition(table: DaskTable, method: Method) -> Figures:
         raise ValueError(TOO_FINE.format(reason=reason))
 
     cubes = Ruler.of(sample, standardize, method.n_jobs).cubes(pilot.cell_size)
-    origin = Origin.of(sample.y, pilot.floor)
+    origin = Origin.of(sample, pilot.floor)
     centre = origin.centre if standardize else 0.0
     cells = fold(_add_cells, table.map(partial(_cell_sums, cubes=cubes, centre=centre)))
     shared = [dask.delayed(cells, traverse=False)] * len(table.pieces)
@@ -89,4 +89,4 @@ def _moments(
     counts, sums = cells.counts[place].sum(axis=1)[cell], cells.sums[place].sum(axis=1)[cell]
     y, others = piece.y - centre, np.maximum(counts - 1, 1)
     squares = (y - (sums - y) / others) ** 2 * others / counts
-    return RowTable(piece.y, piece.dependence, 0.0, squares, pair_variance).moments(origin)
+    return RowTable(piece, 0.0, squares, pair_variance).moments(origin)

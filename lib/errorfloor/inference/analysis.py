@@ -83,7 +83,9 @@ class Analysis:
         y, floor = self.sample.y, self.estimate.floor
         mean_square = float(np.mean(y**2))
         values = parameter_values(floor, centred(y).var(ddof=1), mean_square)
-        values = values if self.sample.dependence.independent else self.own.values
+        sample = self.sample
+        plain = sample.dependence.independent and sample.weights is None and not sample.classes
+        values = values if plain else self.own.values
         return self.method.reported(values, mean_square - floor)
 
     @cached_property

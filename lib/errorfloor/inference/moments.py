@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from errorfloor.core.arrays import Array
-from errorfloor.core.dependence import Dependence
 from errorfloor.core.protocols import Estimate, LearntEstimate
 from errorfloor.core.sample import Sample
 from errorfloor.inference.parameters import Parameters
@@ -23,11 +22,24 @@ class Origin(NamedTuple):
     centre: float
     unit: float
     floor: float
+    shares: Array | None = None  # of the classes; `centre` is then their norm
 
     @classmethod
-    def of(cls, y: Array, floor: float) -> "Origin":
+    def of(cls, sample: Sample, floor: float) -> "Origin":
+        y = sample.y
+        if sample.classes:
+            shares = np.bincount(y.astype(np.intp), sample.w, sample.classes) / sample.w.sum()
+            return cls(float(np.linalg.norm(shares)), 1.0, floor, shares)
         # The mean of a constant can be off by rounding.
         return cls(float(np.clip(y.mean(), y.min(), y.max())), float(np.ptp(y)) or 1.0, floor)
+
+    def deviations(self, y: Array) -> tuple[Array, Array]:
+        """d^2 and d. For classes: the indicators' squared distance, and its part along `shares`."""
+        if self.shares is None:
+            d = (y - self.centre) / self.unit
+            return d**2, d
+        own = self.shares[y.astype(np.intp)]
+        return 1 - 2 * own + self.centre**2, own / self.centre - self.centre
 
 
 @dataclass(frozen=True)
@@ -47,8 +59,7 @@ class RowTable:
         How far the pseudo-value may be too high, and too low.
     """
 
-    y: Array
-    dependence: Dependence
+    sample: Sample
     floor: float
     influence: Array
     pair_variance: float
@@ -58,33 +69,32 @@ class RowTable:
 
     @classmethod
     def of(cls, sample: Sample, estimate: Estimate) -> "RowTable":
-        n, error = len(sample), estimate.error
-        influence, pairs = n * error.influence, n * error.pair_variance
-        return cls(sample.y, sample.dependence, estimate.floor, influence, pairs)
+        shares, error = sample.w / sample.w.sum(), estimate.error
+        influence, pairs = error.influence / shares, error.pair_variance / (shares @ shares)
+        return cls(sample, estimate.floor, influence, float(pairs))
 
     @classmethod
     def of_learnt(cls, sample: Sample, fit: LearntEstimate) -> "RowTable":
-        rows, loss = cls.of(sample, fit), (sample.y - fit.predictions) ** 2
+        rows, loss = cls.of(sample, fit), sample.losses(fit.predictions)
         return replace(rows, loss=loss, allowance=fit.allowance, optimism=fit.optimism)
 
     def moments(self, origin: Origin, weights: Array | None = None) -> "Moments":
         """The sums over these rows. With an indicator for `weights`, those of a segment."""
-        w = np.ones(len(self.y)) if weights is None else weights
-        d = (self.y - origin.centre) / origin.unit
+        y, w = self.sample.y, self.sample.w if weights is None else self.sample.w * weights
         excess = (self.influence + (self.floor - origin.floor)) / origin.unit**2
-        terms = np.array([w, w * excess, w * d**2, w * d])
-        totals = self.dependence.totals(terms.T).T
+        terms = np.array([w, w * excess, *(w * d for d in origin.deviations(y))])
+        totals = self.sample.dependence.totals(terms.T).T
         powers = [
             [totals[1] ** k @ totals[0] ** (p - k) for k in range(5) if k <= p] for p in (3, 4)
         ]
         plain = [np.sum(w * column) for column in (self.loss, self.allowance, self.optimism)]
-        not_binary = np.count_nonzero((self.y != 0) & (self.y != 1))
+        not_binary = np.count_nonzero((y != 0) & (y != 1))
         counts = np.array([np.count_nonzero(w), not_binary, self.pair_variance * (w @ w)])
         sums = np.append(terms.sum(axis=1), plain)
         return Moments(origin, sums, counts, totals @ totals.T, np.concatenate(powers))
 
     def parameters(self) -> Parameters:
-        return self.moments(Origin.of(self.y, self.floor)).parameters()
+        return self.moments(Origin.of(self.sample, self.floor)).parameters()
 
 
 @dataclass(frozen=True)
@@ -114,7 +124,7 @@ class Moments:
         return Moments(self.origin, *(getattr(self, n) + getattr(other, n) for n in names))
 
     def parameters(self) -> Parameters:
-        (centre, unit, level), weight = self.origin, self.sums[0]
+        (centre, unit, level, _), weight = self.origin, self.sums[0]
         excess, square, shift, loss, allowance, optimism = self.sums[1:] / weight
         nobs, not_binary, pair_variance = self.counts
         units = weight**2 / self.products[0, 0]

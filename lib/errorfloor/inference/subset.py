@@ -57,7 +57,7 @@ def _score_test(
     dependence, unit = buckets(analysis.sample.dependence), reduced.floor**0.5 or 1.0
 
     def score(batch: ContrastBatch) -> Scores:
-        found, residuals = probes(place[batch.rows]), batch.residuals / unit
+        found, residuals = probes(place[batch.rows]), batch.residuals[:, 0] / unit
         contrasts = batch.apply(side_by_side([probe.values for probe in found], len(residuals)))
         weights, cluster = batch.apply_transposed(contrasts), dependence.rows(batch.rows).cluster
         return Scores(found, weights, residuals @ contrasts, residuals, cluster)
@@ -81,7 +81,7 @@ def _wald_test(analysis: Analysis, narrow: Analysis) -> tuple[float, float]:
     responses = np.empty((n, 1 + FLIPS))
 
     def residualise(batch: ContrastBatch) -> None:
-        residuals = batch.residuals[:, None] / unit
+        residuals = batch.residuals / unit
         flipped = batch.apply(residuals * signs[owner[batch.rows]])
         responses[batch.rows] = np.hstack([residuals, flipped])
 

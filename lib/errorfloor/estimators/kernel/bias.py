@@ -29,18 +29,22 @@ class Corrected(NamedTuple):
     optimism: float
 
 
-def correct(fit: CrossFit, sample: Sample) -> Corrected:
-    """The cross-fitted squared contrasts, less their bias."""
-    out, inside, n = fit.outside, fit.inside, len(sample)
-    crossed = float(out.square.mean())
+def correct(fit: CrossFit, sample: Sample, y: Array) -> Corrected:
+    """The cross-fitted squared contrasts of `y`, less their bias."""
+    out, inside, w = fit.outside, fit.inside, sample.w / sample.w.mean()
+    crossed, n = float(np.mean(w * out.square)), len(sample) / float(np.mean(w**2))
     if min(crossed, inside.square.mean()) == 0:
-        return Corrected(np.zeros(n), 1.0, 0.0, 0.0)
+        return Corrected(np.zeros(len(sample)), 1.0, 0.0, 0.0)
 
-    units, variation = sample.dependence.units(n), out.square.std() / crossed
+    def fall(first: Array, second: Array) -> float:
+        return float(np.log((w @ first) / (w @ second)))
+
+    units = sample.dependence.units(len(sample)) * n / len(sample)
+    variation = np.mean(w * (out.square / crossed - 1) ** 2) ** 0.5
     # The truth lies between the two: halfway for Gaussian noise, nearer the inside for heavy tails.
-    learning = max(_fall(out.square, inside.square), 0) * min(LEARNING * variation / 2**0.5, 1)
-    expected = sum(_fall(m.square, m.square / m.inflation) for m in (out, inside)) / 2
-    drift = max(sum(_fall(m.square, m.sharp_square) for m in (out, inside)) / 2, 0.0)
+    learning = max(fall(out.square, inside.square), 0) * min(LEARNING * variation / 2**0.5, 1)
+    expected = sum(fall(m.square, m.square / m.inflation) for m in (out, inside)) / 2
+    drift = max(sum(fall(m.square, m.sharp_square) for m in (out, inside)) / 2, 0.0)
     # A covariance can mistake noise for roughness. Only real roughness makes the contrasts drift.
     real = drift**2 / (drift**2 + CHANCE_DRIFT**2 / n)
     bias = learning + real * (DRIFT * drift + EXPECTED * expected)
@@ -48,31 +52,30 @@ def correct(fit: CrossFit, sample: Sample) -> Corrected:
     least = floor * np.exp(-DOUBT * bias - UNSEEN * (2 / np.sqrt(n * units)) ** 0.5)
     least *= bias < FARTHEST
     # Contrasts can only be too high, so the upper limit takes the correction back, with its error.
-    ceiling = min(crossed, out.sharp_square.mean())
+    ceiling = min(crossed, np.mean(w * out.sharp_square))
     optimism = max(ceiling - floor, 0.0) * (1 + 2 * variation / n**0.5)
     squares = out.square * np.exp(-bias)
     by_contrasts = Corrected(squares, float(out.overlap.mean()), floor - least, optimism)
-    return _with_pure_error(by_contrasts, sample)
+    return _with_pure_error(by_contrasts, sample, y)
 
 
-def _fall(first: Array, second: Array) -> float:
-    """The logarithm of the ratio of the two means."""
-    return float(np.log(first.sum() / second.sum()))
-
-
-def _with_pure_error(corrected: Corrected, sample: Sample) -> Corrected:
+def _with_pure_error(corrected: Corrected, sample: Sample, y: Array) -> Corrected:
     """Move the rows that have exact replicates towards their pure error, which has no bias.
 
     The weight of the pure error minimises the mean squared error of the blend.
     """
-    if not sample.dependence.independent:
+    if not sample.dependence.independent or sample.weights is not None:
         return corrected
     cell = rank_rows(sample.x.T, len(sample))
     counts = np.bincount(cell)[cell]
     if not (repeated := counts > 1).any():
         return corrected
-    deviations, counts = sample.y - np.bincount(cell, sample.y)[cell] / counts, counts[repeated]
-    pure, own = deviations[repeated] ** 2 * counts / (counts - 1), corrected.squares[repeated]
+    deviations = sum((column - np.bincount(cell, column)[cell] / counts) ** 2 for column in y.T)
+    counts = counts[repeated]
+    pure, own = (
+        np.asarray(deviations)[repeated] * counts / (counts - 1),
+        corrected.squares[repeated],
+    )
     excess = np.bincount(cell[repeated], own - pure) / len(pure)
     # Were the noise Gaussian, pure error would vary by this much more. Few cells may hide that.
     least = 2 * own.mean() ** 2 * np.mean(1 / (counts - 1)) / len(pure)

@@ -26,11 +26,19 @@ def canonical_layout(sample: Sample) -> tuple[IntArray, IntArray]:
     by_features, names = _refine(codes, is_label, np.zeros(len(sample), np.uint64))
     keys, ties = [by_features], names
     if len(pd.unique(by_features)) < len(sample) or len(set(names)) < len(names):
-        by_all, ties = _refine(codes, is_label, by_features + _mix(_ranks(upward(sample.y))))
+        by_all, ties = _refine(codes, is_label, by_features + _mix(_responses(sample)))
         keys.insert(0, by_all)
     shuffle = np.random.default_rng(0).permutation(len(sample))
     width = sample.x.shape[1]
     return np.lexsort(keys)[shuffle], np.lexsort([ties[:width], names[:width]])
+
+
+def _responses(sample: Sample) -> IntArray:
+    """Numbers for the distinct pairs of a response and a weight. A class is known by its size."""
+    ranks = _ranks(upward(sample.y))
+    if sample.classes:
+        ranks = np.argsort(np.argsort(np.bincount(ranks), kind="stable"))[ranks]
+    return ranks if sample.weights is None else ranks + len(ranks) * _ranks(sample.weights)
 
 
 def _ranks(values: Array) -> IntArray:

@@ -18,43 +18,61 @@ OVERLAP_ROWS = 24
 def error_weights(inverse: Array, dependence: Dependence) -> tuple[Array, Array]:
     """Weights that give each row's error of prediction, and the variances of those errors.
 
-    A row is predicted from the rows that do not share its noise.
+    A row is predicted from the rows that do not share its noise. `inverse` may be overwritten.
     """
     if dependence.cluster is None:
         variances = 1 / inverse.diagonal()
-        return inverse * variances[:, None], variances
+        return np.multiply(inverse, variances[:, None], out=inverse), variances
     weights, variances = np.empty_like(inverse), np.empty(len(inverse))
     for cluster in np.unique(dependence.cluster):
         held_out = np.flatnonzero(np.abs(dependence.cluster - cluster) <= dependence.reach)
         own = dependence.cluster[held_out] == cluster
-        errors = np.linalg.inv(inverse[np.ix_(held_out, held_out)])
+        errors = np.linalg.inv(inverse[np.ix_(held_out, held_out)].astype(float))
         weights[held_out[own]] = errors[own] @ inverse[held_out]
         variances[held_out[own]] = errors.diagonal()[own]
     return weights, variances
 
 
 def _times(weights: Array, noise: Array) -> Array:
+    noise = noise.astype(weights.dtype)
     return weights * noise if noise.ndim == 1 else weights @ noise
 
 
-def measure(block: Block, y: Array, additive: bool) -> Array:
-    """For each row: its error, contrast, sharp contrast, the contrast's inflation, and the overlap.
+def measure(block: Block, y: Array, additive: bool) -> tuple[Array, Array]:
+    """Each row's errors, and its loss, squared contrast, sharp one, inflation and overlap.
 
     A contrast is an error, scaled so that its noise has the variance of the row's own. Its
     inflation is its mean square under the covariance, over that of its noise.
     """
-    signal, noise = block.signal(additive), block.noise
-    contrasts: list[Array] = []
+    signal, noise, working = block.signal(additive, SHARP), block.noise, block.working_noise
+    squares: list[Array] = []
     for smoothing in (SHARP, 1.0):
-        weights, variances = error_weights(invert(signal, smoothing * noise), block.dependence)
+        weights, variances = error_weights(invert(signal, smoothing * working), block.dependence)
         with_noise = _times(weights, noise)
-        noises, errors = np.einsum("ij,ij->i", with_noise, weights), weights @ y
-        contrasts.insert(0, errors * np.sqrt(block.variances / noises))
+        noises, errors = np.vecdot(with_noise, weights), weights @ y.astype(weights.dtype)
+        loss, scales = np.square(errors, dtype=float).sum(axis=1), block.variances / noises
+        if working is not noise:
+            scales *= _balance(block, with_noise * weights, scales)
+        squares.insert(0, loss * scales)
+    if working is not noise:
+        variances = variances + noises - np.vecdot(_times(weights, working), weights)
     rows, inflation = np.arange(len(y)), np.maximum(variances / noises, 1)
     some = rows[:: -(-len(y) // OVERLAP_ROWS)]
-    squares = (with_noise[some] @ weights.T) ** 2 / np.outer(noises[some], noises)
-    overlap = squares.sum() / squares[block.dependence.same_cluster(some[:, None], rows)].sum()
-    return np.array([errors, *contrasts, inflation, np.full(len(y), overlap)])
+    roots = np.sqrt(noises, dtype=float)
+    shared = (with_noise[some] @ weights.T / roots / roots[some, None]) ** 2
+    overlap = shared.sum() / shared[block.dependence.same_cluster(some[:, None], rows)].sum()
+    return errors, np.array([loss, *squares, inflation, np.full(len(y), overlap)])
+
+
+def _balance(block: Block, parts: Array, scales: Array) -> Array:
+    """Factors under which each row's noise counts by its sampling weight, to first order.
+
+    `parts` holds what each noise adds to the variance of each error. The noise may depend on the
+    weight, so the neighbours' cannot stand in for a row's own. If it does not, the mean is kept.
+    """
+    assert block.design.weights is not None
+    w = block.design.weights[block.rows]
+    return np.maximum(2 - (w * scales) @ parts / (w * block.variances), 0.1)
 
 
 @dataclass(frozen=True)
@@ -64,22 +82,26 @@ class Contrasts:
     rows: IntArray
     residuals: Array
     matrices: list[Array]
+    roots: Array | None  # of the sampling weights
 
     @classmethod
     def of(cls, blocks: list[Block], y: Array, order: IntArray) -> "Contrasts":
         """The contrasts of `y`. The rows of the design stand at `order` in the user's sample."""
         matrices: list[Any] = []
-        residuals = []
+        residuals, w = [], blocks[0].design.weights
+        roots = None if w is None else np.sqrt(w / w.mean())
         for block in blocks:
-            inverse = invert(block.signal(), TEST_SMOOTHING * block.noise)
+            signal = block.signal(smoothing=TEST_SMOOTHING)
+            inverse = invert(signal, TEST_SMOOTHING * block.working_noise)
             weights = error_weights(inverse, block.dependence)[0]
-            scaled = weights / np.sqrt(block.variances)
-            norms = np.einsum("ij,ij->i", _times(scaled, block.noise), scaled)
-            weights /= np.sqrt(norms)[:, None]
-            matrices.append(weights.astype(np.float32))
-            residuals.append(weights @ y[block.rows])
+            scaled = weights * (block.variances**-0.5).astype(weights.dtype)
+            norms = np.sqrt(np.vecdot(_times(scaled, block.noise), scaled))
+            weights /= (norms if roots is None else norms / roots[block.rows])[:, None]
+            matrices.append(weights.astype(np.float32, copy=False))
+            residuals.append(weights @ y[block.rows].astype(weights.dtype))
         rows = np.concatenate([block.rows for block in blocks])
-        return cls(order[rows], np.concatenate(residuals), matrices)
+        own = None if roots is None else roots[rows]
+        return cls(order[rows], np.vstack(residuals, dtype=float), matrices, own)
 
     def apply(self, values: Array) -> Array:
         """A @ values."""
@@ -87,7 +109,8 @@ class Contrasts:
 
     def apply_transposed(self, values: Array) -> Array:
         """A' @ values."""
-        return self._each([matrix.T for matrix in self.matrices], values)
+        products = self._each([matrix.T for matrix in self.matrices], values)
+        return products if self.roots is None else products / np.float32(self.roots[:, None])
 
     @staticmethod
     def _each(matrices: list[Array], values: Array) -> Array:

@@ -7,14 +7,13 @@ from scipy.special import expit
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.estimators.kernel import loops
-from errorfloor.estimators.kernel.design import KNOTS, WAVES, Design, Encoding
-from errorfloor.estimators.kernel.linalg import invert
+from errorfloor.estimators.kernel.design import KNOTS, NOISE_LEVELS, WAVES, Design
+from errorfloor.estimators.kernel.linalg import invert, precision
 from errorfloor.estimators.kernel.parameters import (
     ADDITIVE,
     CURVE,
     LINE,
     NOISE_WAVES,
-    RESOLUTIONS,
     SMOOTH,
     Parameters,
 )
@@ -23,16 +22,9 @@ FACTOR_DISTANCE = 1 / 3  # the mean distance between two ranks
 HEIGHT_POWER = 0.75  # the tree kernels' standard deviation, as a power of the noise variance
 NOISE_RANGE = 5.0  # of the log noise variance, to either side
 MOST_CORRELATION = 0.99
-CURVE_SPECTRUM = np.r_[4.0, 4.0, np.arange(1.0, WAVES + 1) ** -3]
+IS_VARIANCE = np.isin(np.arange(6), [ADDITIVE, LINE, CURVE])
+SPECTRUM = np.r_[np.nan, 4.0, 4.0, np.arange(1.0, WAVES + 1) ** -3]
 NOISE_SPECTRUM = np.arange(1, NOISE_WAVES + 1) ** -0.5
-
-
-def warp_bins(encoding: Encoding) -> IntArray:
-    """For each resolution, number and step between knots, its place in the flattened warps."""
-    middles = (encoding.ranks[:, 1:] + encoding.ranks[:, :-1]) / 2
-    sizes = np.array(RESOLUTIONS)[:, None, None]
-    starts = sizes.cumsum(axis=0) - sizes + sizes.sum() * np.arange(len(middles))[:, None]
-    return starts + (middles * sizes).astype(np.intp)
 
 
 class Covariance:
@@ -48,20 +40,17 @@ class Covariance:
         The variance of the coefficient of each function in the basis.
     """
 
-    def __init__(self, theta: Parameters, bins: IntArray | None = None) -> None:
+    def __init__(self, theta: Parameters) -> None:
         self.theta, encoding = theta, theta.encoding
-        self.bins = warp_bins(encoding) if bins is None else bins
         self.numbers = p = len(encoding.numbers)
         self.scale = float(np.exp(theta.scale))
         self.amplitudes = self.scale * np.exp(theta.amplitudes)
         self.weights = np.exp(theta.typical + theta.relevance[:, None] + theta.own)
-        self.weights[:, [ADDITIVE, LINE, CURVE]] *= self.scale
+        self.weights *= self.scale**IS_VARIANCE
         self.weights[p:] *= FACTOR_DISTANCE
-        self.spectrum = np.hstack(
-            [self.weights[:p, [LINE]], self.weights[:p, [CURVE]] * CURVE_SPECTRUM]
-        )
-        steps = np.diff(encoding.ranks) * np.exp(theta.warps.take(self.bins).sum(axis=0))
-        self.steps = steps / steps.sum(axis=1, keepdims=True)
+        self.spectrum = self.weights[:p, CURVE, None] * SPECTRUM
+        self.spectrum[:, 0] = self.weights[:p, LINE]
+        self.steps = loops.warp_steps(theta.warps, encoding.bins, encoding.widths)
         # At each knot: the warp, the smooth coordinate and the effect on the log noise variance.
         self.tables = np.zeros((p, 3, KNOTS + 1))
         self.tables[:, 0, 1:] = self.steps.cumsum(axis=1)
@@ -97,8 +86,8 @@ class Block:
         theta, p = covariance.theta, covariance.numbers
         self.places, self.codes = design.places.take(rows, axis=1), design.codes.take(rows, axis=1)
         u, self.x, noise = loops.interpolate(covariance.tables, self.places).transpose(1, 0, 2)
-        self.u, self.roots = np.ascontiguousarray(u), np.sqrt(covariance.weights[:p, [SMOOTH]])
-        self.z = np.ascontiguousarray(np.vstack([self.roots * self.x, theta.loadings.T @ self.x]))
+        self.u, self.roots = u, np.sqrt(covariance.weights[:p, SMOOTH, None])
+        self.z = np.concatenate([self.roots * self.x, theta.loadings.T @ self.x])
         self.levels = design.noise_levels.take(rows, axis=1)
         profile = noise.sum(axis=0) + theta.noise_levels.take(self.levels).sum(axis=0)
         self.profile = profile.clip(-NOISE_RANGE, NOISE_RANGE)
@@ -123,68 +112,74 @@ class Block:
         np.fill_diagonal(correlation, 1)
         return correlation * np.sqrt(np.outer(self.variances, self.variances))
 
-    def signal(self, additive: bool = True) -> Array:
+    @property
+    def working_noise(self) -> Array:
+        """`noise` over the sampling weights. Predictions under it aim at the population's mean."""
+        if self.design.weights is None:
+            return self.noise
+        weights = self.design.weights[self.rows]
+        return self.noise / (weights if self.noise.ndim == 1 else np.outer(weights, weights) ** 0.5)
+
+    def signal(self, additive: bool = True, smoothing: float = 1.0, keep: bool = False) -> Array:
         """The lower triangle of the covariance of the mean.
 
-        Without `additive`, it lacks what tables at the knots and levels can hold.
+        Without `additive`, it lacks what tables at the knots and levels can hold. Its precision
+        suffices beside `smoothing` times the noise. `keep` prepares for the gradient.
         """
         covariance, size = self.covariance, len(self.rows)
-        self._rates = covariance.weights[:, :LINE].copy()
+        rates, height = covariance.weights[:, :LINE].copy(), np.exp(HEIGHT_POWER * self.profile)
+        amplitudes = covariance.amplitudes
+        largest = amplitudes[:2].sum() * height.max() ** 2 + amplitudes[2:].sum()
         if additive:
             self._basis = self.design.basis(self.rows)
             features = (self._basis * np.sqrt(covariance.spectrum)[..., None]).reshape(-1, size)
-            matrix = features.T @ features
-            matrix += covariance.scale + 2 * self._rates[:, ADDITIVE].sum()
+            constant = covariance.scale + 2 * rates[:, ADDITIVE].sum()
+            largest += constant + np.vdot(features, features) / size
+        real = precision(size, largest, smoothing * self.variances.min())
+        if additive:
+            self._features = features.astype(real)
+            matrix = self._features.T.copy() @ self._features
+            matrix += real(constant)
         else:
-            matrix, rates = np.zeros((size, size)), self._rates[: covariance.numbers, [ADDITIVE]]
-            loops.add_bridges(matrix, self.places, 2 * rates * covariance.steps)
-            self._rates[:, ADDITIVE] = 0
-        height = np.exp(HEIGHT_POWER * self.profile)
-        self._pairs = loops.add_kernels(matrix, *self._kernel_inputs, height)
+            matrix = np.zeros((size, size), real)
+            variances = 2 * rates[: covariance.numbers, [ADDITIVE]] * covariance.steps
+            loops.add_bridges(matrix, self.places, variances)
+            rates[:, ADDITIVE] = 0
+        inputs = self.u, self.codes, self.z, rates, amplitudes, height
+        self._inputs: list[Array] = [np.ascontiguousarray(values, real) for values in inputs]
+        self._pairs: Array = np.empty((size if keep else 1, 3, size), real)
+        loops.add_kernels(matrix, *self._inputs, self._pairs)
         return matrix
-
-    @property
-    def _kernel_inputs(self) -> tuple[Array, ...]:
-        return self.u, self.codes, self.z, self._rates, self.covariance.amplitudes
 
     def gradient(self) -> Parameters:
         """The gradient of minus the log likelihood of these rows."""
-        covariance, y, p = self.covariance, self.design.y[self.rows], self.covariance.numbers
-        theta, slope = covariance.theta, invert(self.signal(), self.noise)
+        covariance, p = self.covariance, self.covariance.numbers
+        theta, slope = covariance.theta, invert(self.signal(keep=True), self.noise)
+        y = self.design.y[self.rows].astype(slope.dtype)
         alpha = slope @ y
-        slope -= np.outer(alpha, alpha)  # twice the derivative in the covariance matrix
+        slope -= np.einsum("ic,kc->ik", alpha, alpha)  # twice the derivative in the covariance
         d_u, d_z, d_rates, d_amplitudes, d_height = loops.kernel_slopes(
-            slope, *self._kernel_inputs, self._pairs
+            slope, *self._inputs[:-1], self._pairs
         )
-        flat = self._basis.reshape(-1, len(y))
-        d_spectrum = np.einsum("ij,ij->i", flat @ slope, flat).reshape(p, 3 + WAVES) / 2
-        d_spectrum *= covariance.spectrum
-        d_weights = np.zeros_like(covariance.weights)
-        d_weights[:, :LINE] = d_rates * self._rates
-        d_weights[:, ADDITIVE] += slope.sum() * self._rates[:, ADDITIVE]
-        d_weights[:p, SMOOTH] = np.einsum("ij,ij->i", d_z[:p], self.z[:p]) / 2
-        d_weights[:p, LINE], d_weights[:p, CURVE] = d_spectrum[:, 0], d_spectrum[:, 1:].sum(axis=1)
+        d_spectrum = np.vecdot(self._features @ slope, self._features).reshape(p, 3 + WAVES) / 2
+        found, rates = Parameters(theta.encoding), covariance.weights[:, :LINE]
+        d_rates[:, ADDITIVE] += (slope @ np.ones(len(y), slope.dtype)).sum()
+        found.own[:, :LINE] = d_rates * rates
+        found.own[:p, SMOOTH] = np.vecdot(d_z[:p], self.z[:p]) / 2
+        found.own[:p, LINE], found.own[:p, CURVE] = d_spectrum[:, 0], d_spectrum[:, 1:].sum(axis=1)
+        found.typical[:], found.relevance[:] = found.own.sum(axis=0), found.own.sum(axis=1)
+        found.scale[...], found.amplitudes[:] = (len(y) - np.vdot(y, alpha)) / 2, d_amplitudes
+        loops.warp_slopes(d_u, self.places, covariance.steps, theta.encoding.bins, found.warps)
         d_x = self.roots * d_z[:p] + theta.loadings @ d_z[p:]
-        d_noise, d_correlation = self._noise_gradient(slope)
+        found.blends[:] = np.vecdot(d_x[:, None], self._basis[:, 1:3])
+        found.loadings[:] = self.x @ d_z[p:].T
+        d_noise, found.correlation[:] = self._noise_gradient(slope)
         d_profile = (d_noise + HEIGHT_POWER * d_height) * (np.abs(self.profile) < NOISE_RANGE)
-        d_levels = np.bincount(
-            self.levels.ravel(), np.tile(d_profile, len(self.levels)), theta.noise_levels.size
-        )
-        return Parameters(
-            theta.encoding,
-            scale=(len(y) - y @ alpha) / 2,
-            noise=d_noise.sum(),
-            amplitudes=d_amplitudes,
-            correlation=d_correlation,
-            typical=d_weights.sum(axis=0),
-            relevance=d_weights.sum(axis=1),
-            own=d_weights,
-            warps=self._warp_gradient(d_u),
-            blends=np.einsum("ji,jfi->jf", d_x, self._basis[:, 1:3]),
-            loadings=self.x @ d_z[p:].T,
-            noise_waves=self._basis[:, 3 : 3 + NOISE_WAVES] @ d_profile * NOISE_SPECTRUM,
-            noise_levels=np.asarray(d_levels, float).reshape(theta.noise_levels.shape),
-        )
+        found.noise[...] = d_noise.sum()
+        found.noise_waves[:] = self._basis[:, 3 : 3 + NOISE_WAVES] @ d_profile * NOISE_SPECTRUM
+        for d_levels, levels in zip(found.noise_levels, self.levels % NOISE_LEVELS, strict=True):
+            d_levels[:] = np.bincount(levels, d_profile, NOISE_LEVELS)
+        return found
 
     def _noise_gradient(self, slope: Array) -> tuple[Array, Array]:
         """The derivatives in each row's log noise variance, and in the correlation."""
@@ -194,12 +189,3 @@ class Block:
         rest = 1 - expit(self.covariance.theta.correlation[0])
         fading = 0.0 if self.dependence.time is None else np.sum(terms * self._lags)
         return terms.sum(axis=1), np.array([rest * (terms.sum() - terms.trace()), fading])
-
-    def _warp_gradient(self, d_u: Array) -> Array:
-        steps, warps = self.covariance.steps, self.covariance.theta.warps
-        at_knots = loops.scatter(d_u, self.places, KNOTS + 1)
-        d_steps = -at_knots[:, :-1].cumsum(axis=1)  # a step moves every knot above it
-        d_logs = steps * (d_steps - np.sum(d_steps * steps, axis=1, keepdims=True))
-        repeated = np.tile(d_logs.ravel(), len(RESOLUTIONS))
-        sums = np.bincount(self.covariance.bins.ravel(), repeated, warps.size)
-        return np.asarray(sums, float).reshape(warps.shape)

@@ -17,7 +17,7 @@ from errorfloor.estimators.kernel.design import Design
 from errorfloor.estimators.kernel.parameters import Parameters
 
 FOLDS = 4
-MANY_ROWS = 30_000  # beyond this, half of the rows are plenty to learn from
+MANY_ROWS = 8_000  # beyond this, half of the rows are plenty to learn from
 REGION_ROWS = 100_000  # that share one additive part
 RUNS_PER_FOLD = 4
 
@@ -32,6 +32,8 @@ class Fold(NamedTuple):
 def make_folds(dependence: Dependence, nobs: int, count: int | None = None) -> list[Fold]:
     """Folds of shuffled rows. Clusters stay whole, and a series is dealt out in long runs."""
     count = count or (FOLDS if nobs <= MANY_ROWS else 2)
+    if count == 1:
+        return [Fold(np.ones(nobs, bool), np.ones(nobs, bool))]
     cluster = np.arange(nobs) if dependence.cluster is None else dependence.cluster
     if dependence.time is None:
         units = pd.factorize(cluster)[0]
@@ -43,7 +45,7 @@ def make_folds(dependence: Dependence, nobs: int, count: int | None = None) -> l
 
 
 class Measures(NamedTuple):
-    """What `contrasts.measure` gives for each row, with the three residuals squared."""
+    """What `contrasts.measure` gives for each row."""
 
     loss: Array
     square: Array
@@ -84,8 +86,8 @@ def cross_fit(design: Design, folds: list[Fold], thetas: list[Parameters], n_job
     """Measure every row under the parameters of each fold."""
     n, covariances = len(design), [Covariance(theta) for theta in thetas]
     partitions = map_tasks(lambda each: partition(each, design), covariances, n_jobs, "Blocks")
-    errors, outside, inside = np.empty(n), np.empty((5, n)), np.zeros((len(folds), 5, n))
-    remainders = np.tile(design.y, (len(folds), 1))
+    errors, measures = np.empty(design.y.shape), np.empty((len(folds), 5, n))
+    remainders = np.tile(design.y, (len(folds), 1, 1))
 
     def measure_region(task: tuple[int, list[IntArray]]) -> None:
         k, blocks = task
@@ -96,14 +98,13 @@ def cross_fit(design: Design, folds: list[Fold], thetas: list[Parameters], n_job
             rows = np.concatenate(blocks)
             y[rows] -= additive_mean(covariance, design, known, rows)
         for rows in blocks:
-            found, held = measure(Block(covariance, design, rows), y[rows], local), test[rows]
-            errors[rows[held]] = found[0, held]
-            found[:3] **= 2
-            outside[:, rows[held]], inside[k][:, rows[~held]] = found[:, held], found[:, ~held]
+            found, measures[k][:, rows] = measure(Block(covariance, design, rows), y[rows], local)
+            errors[rows[test[rows]]] = found[test[rows]]
 
     tasks = [(k, run) for k, blocks in enumerate(partitions) for run in runs(blocks, REGION_ROWS)]
     map_tasks(measure_region, tasks, n_jobs, "Contrasts")
-    averages = Measures(*inside.sum(axis=0) / (len(folds) - 1))
-    return CrossFit(
-        errors, Measures(*outside), averages, covariances[0], partitions[0], remainders[0].copy()
-    )
+    held = np.array([fold.test for fold in folds])[:, None]
+    outside = measures.sum(axis=0, where=held)
+    inside = measures.mean(axis=0, where=~held) if len(folds) > 1 else outside
+    first = covariances[0], partitions[0], remainders[0].copy()
+    return CrossFit(errors, Measures(*outside), Measures(*inside), *first)

@@ -1,5 +1,7 @@
 """Periods with which the mean repeats along a numeric column."""
 
+from itertools import accumulate, repeat
+
 import numpy as np
 from scipy.fft import next_fast_len, rfft
 from scipy.ndimage import median_filter
@@ -47,7 +49,9 @@ def _strongest(place: Array, residuals: Array) -> float | None:
     if not power.any():
         return None
     frequencies = (power.argmax() + np.linspace(-1, 1, 81)) / length
-    amplitudes = [abs(np.exp(2j * np.pi * f * place) @ residuals) for f in frequencies]
+    first, turn = np.exp(2j * np.pi * np.outer([frequencies[0], np.diff(frequencies)[0]], place))
+    waves = accumulate(repeat(turn, len(frequencies) - 1), np.multiply, initial=first * residuals)
+    amplitudes = [abs(wave.sum()) for wave in waves]
     period = 1 / frequencies[np.argmax(amplitudes)]
     drift = abs(1 / period - 1 / round(period)) * len(series)  # in cycles, over the whole range
     return float(round(period) if drift < 0.1 else period)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray, centred
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.cycles import find_periods
@@ -14,6 +14,7 @@ from errorfloor.estimators.kernel.loops import interpolate
 
 KNOTS = 257
 WAVES = 6
+RESOLUTIONS = (4, 16, 64, 256)  # bins of the ranks, in which a warp can be steeper or flatter
 SCREENING_ROWS = 30_000
 # A level has a noise variance of its own if it is among the commonest and has enough rows.
 NOISE_LEVELS = 32
@@ -124,7 +125,7 @@ class Encoding:
     factors: list[Factor]
 
     @classmethod
-    def of(cls, sample: Sample, columns: IntArray) -> "Encoding":
+    def of(cls, sample: Sample, columns: IntArray, cycles: bool = True) -> "Encoding":
         """The encoding of `columns`, in that order, with flags for gaps and phases for cycles."""
         x, numbers, factors, patterns = sample.x, [], [], set()
         for j in columns.tolist():
@@ -137,7 +138,7 @@ class Encoding:
                 patterns.add(gaps.tobytes())
                 numbers.append(Number.of(Source(j, is_flag=True), x))
         plain = cls([number for number in numbers if len(number.knots) > 1], factors)
-        phases = [Number.of(source, x) for source in plain._cycles(sample)]
+        phases = [Number.of(source, x) for source in plain._cycles(sample)] if cycles else []
         return replace(plain, numbers=plain.numbers + phases)
 
     def _cycles(self, sample: Sample) -> list[Source]:
@@ -148,7 +149,8 @@ class Encoding:
         design = self(sample.rows(rows))
         curves = design.basis(rows)[:, [0, 3, 4, 5]].reshape(-1, len(rows))
         gram = curves @ curves.T + np.eye(len(curves))
-        residuals = design.y - np.linalg.solve(gram, curves @ design.y) @ curves
+        y = design.y[:, design.y.var(axis=0).argmax()]
+        residuals = y - np.linalg.solve(gram, curves @ y) @ curves
         found = []
         for number in self.numbers:
             values = _read(number.source, sample.x[: len(rows)], number.labels) / number.unit
@@ -157,11 +159,16 @@ class Encoding:
         return found
 
     def __call__(self, sample: Sample) -> "Design":
-        places, codes = (
-            np.array([column(sample.x) for column in columns]).reshape(-1, len(sample))
-            for columns in (self.numbers, self.factors)
-        )
-        return Design(self, sample.y, places, codes, sample.dependence)
+        values = np.empty((len(self.sources), len(sample)))
+        columns: list[Number | Factor] = [*self.numbers, *self.factors]
+        for row, column in zip(values, columns, strict=True):
+            row[:] = column(sample.x)
+        places, codes = np.split(values, [len(self.numbers)])
+        y, w = centred(sample.responses), sample.weights
+        unit = float(np.sqrt(np.vdot(y, y) / len(y)))
+        # Weighted rows are as precise, in all, as their effective number of unweighted ones.
+        weights = None if w is None else w * w.sum() / (w @ w)
+        return Design(self, y / (unit or 1.0), unit, places, codes, sample.dependence, weights)
 
     @property
     def sources(self) -> list[Source]:
@@ -179,6 +186,17 @@ class Encoding:
         return np.array([_padded(n.ranks) for n in self.numbers]).reshape(-1, KNOTS + 1)
 
     @cached_property
+    def widths(self) -> Array:
+        """The rise in rank from each knot to the next."""
+        return np.diff(self.ranks)
+
+    @cached_property
+    def bins(self) -> IntArray:
+        """For each number, step between knots and resolution, its place among the warp's bins."""
+        middles, sizes = self.ranks[:, :-1] + self.widths / 2, np.array(RESOLUTIONS)
+        return sizes.cumsum() - sizes + (middles[..., None] * sizes).astype(np.intp)
+
+    @cached_property
     def shares(self) -> Array:
         """`Factor.shares`, of shape (factors, `NOISE_LEVELS`)."""
         padded = [np.pad(f.shares, (0, NOISE_LEVELS - len(f.shares))) for f in self.factors]
@@ -187,13 +205,18 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Design:
-    """An encoded sample. `places` and `codes` have a row for each column."""
+    """An encoded sample. `places` and `codes` have a row for each column.
+
+    `y` has a column for each response. It is centred, and its total variance is 1 in its `unit`.
+    """
 
     encoding: Encoding
     y: Array
+    unit: float
     places: Array
     codes: Array
     dependence: Dependence
+    weights: Array | None
 
     def __len__(self) -> int:
         return len(self.y)

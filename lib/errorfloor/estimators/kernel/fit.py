@@ -1,12 +1,11 @@
 """The default estimator, from a sample to its estimate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, IntArray, centred
+from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.parallel import map_tasks, one_blas_thread
 from errorfloor.core.protocols import (
     ContrastBatch,
@@ -22,10 +21,12 @@ from errorfloor.estimators.kernel.contrasts import Contrasts
 from errorfloor.estimators.kernel.covariance import Block, Covariance
 from errorfloor.estimators.kernel.crossfit import cross_fit, make_folds, runs
 from errorfloor.estimators.kernel.design import Encoding
+from errorfloor.estimators.kernel.inheritance import Parent
 from errorfloor.estimators.kernel.learning import learn
 from errorfloor.estimators.kernel.parameters import Parameters
 
 BATCH_ROWS = 8_000
+ROUGH = 0.4  # the effort of a rough fit
 THREADED_ROWS = 400  # with fewer, threads only wait for the interpreter
 
 
@@ -61,33 +62,39 @@ class KernelEstimate:
         columns: IntArray,
         n_jobs: int,
         learnt: list[Parameters] | None = None,
+        parents: list[Parent] | None = None,
     ) -> None:
         self.order, self._sample, self._columns, self._n_jobs = order, sample, columns, n_jobs
         shuffled, n_jobs = sample.rows(order), n_jobs if len(sample) >= THREADED_ROWS else 1
-        self._unit = unit = float(centred(shuffled.y).std())
-        shuffled = replace(shuffled, y=centred(shuffled.y) / (unit or 1.0))
+        rough = parents is not None and len(parents) == 1
         with one_blas_thread():
-            encoding = learnt[0].encoding if learnt else Encoding.of(shuffled, columns)
+            encoding = learnt[0].encoding if learnt else Encoding.of(shuffled, columns, not rough)
             self._design = design = encoding(shuffled)
-            folds = make_folds(design.dependence, len(design), len(learnt) if learnt else None)
+            folds = make_folds(design.dependence, len(design), len(learnt or parents or []))
 
             def learn_fold(k: int) -> Parameters:
-                return learn(design, np.flatnonzero(folds[k].train), seed=k)
+                train, parent = np.flatnonzero(folds[k].train), parents[k] if parents else None
+                return learn(design, train, k, parent, ROUGH if rough else 1.0)
 
             self.learnt = learnt or map_tasks(learn_fold, range(len(folds)), n_jobs, "Learning")
             self._fit = cross_fit(design, folds, self.learnt, n_jobs)
-            corrected = correct(self._fit, shuffled)
-        errors, self.squares = np.empty((2, len(sample)))
-        errors[order], self.squares[order] = self._fit.errors * unit, corrected.squares * unit**2
-        self.predictions = np.clip(sample.y - errors, sample.y.min(), sample.y.max())
-        self.residuals = np.copysign(np.sqrt(self.squares), errors)
-        self.floor, self._overlap = float(self.squares.mean()), corrected.overlap
+            corrected = correct(self._fit, shuffled, design.y)
+        place, unit, y = np.empty_like(order), design.unit, sample.responses
+        place[order] = np.arange(len(order))
+        errors, self.squares = self._fit.errors[place] * unit, corrected.squares[place] * unit**2
+        predictions = np.clip(y - errors, y.min(), y.max())
+        self.predictions = _on_simplex(y - errors) if sample.classes else predictions[:, 0]
+        self.residuals = np.copysign(np.sqrt(self.squares), errors[:, errors.var(axis=0).argmax()])
+        self.floor = float(np.average(self.squares, weights=sample.weights))
         self.allowance, self.optimism = corrected.allowance * unit**2, corrected.optimism * unit**2
+        self.contrast = unit**2 * float(shuffled.w @ self._fit.outside.square / shuffled.w.sum())
+        self._overlap = corrected.overlap
 
     @cached_property
     def error(self) -> SamplingError:
         """The sampling error of the floor."""
-        return sampling_error(self.residuals, self._overlap, self._sample.dependence)
+        w = self._sample.w
+        return sampling_error(self.residuals, self._overlap, self._sample.dependence, w / w.mean())
 
     @cached_property
     def relevance(self) -> Array:
@@ -108,17 +115,27 @@ class KernelEstimate:
             "Blocks": f"{len(blocks)} of up to {max(map(len, blocks))} rows",
         } | ({"Periods of cycles": periods} if periods else {})
 
-    def restrict(self, columns: Sequence[int]) -> "KernelEstimate":
-        """The fit on some of the columns, with the same folds."""
-        order = np.argsort(np.argsort(self._columns)[list(columns)])
-        return KernelEstimate(self._sample.columns(columns), self.order, order, self._n_jobs)
+    def restrict(self, columns: Sequence[int], rough: bool = False) -> "KernelEstimate":
+        """The fit on some of the columns, with the same folds; if `rough`, a quick one without."""
+        kept = np.array(columns, np.intp)
+        order = np.argsort(np.argsort(self._columns)[kept])
+        parents = [Parent(theta, kept) for theta in self.learnt[: 1 if rough else None]]
+        sample = self._sample.columns(kept)
+        return KernelEstimate(sample, self.order, order, self._n_jobs, parents=parents)
 
     def map_contrasts(self, work: Callable[[ContrastBatch], Outcome]) -> list[Outcome]:
         """What `work` returns for each batch of contrasts under the first fold's covariance."""
-        fit, y = self._fit, self._fit.remainder * self._unit
+        fit, y = self._fit, self._fit.remainder * self._design.unit
 
         def run(batch: list[IntArray]) -> Outcome:
             blocks = [Block(fit.covariance, self._design, rows) for rows in batch]
             return work(Contrasts.of(blocks, y, self.order))
 
         return map_tasks(run, runs(fit.blocks, BATCH_ROWS), self._n_jobs, "Scores")
+
+
+def _on_simplex(values: Array) -> Array:
+    """The nearest probabilities to each row of `values` (Held, Wolfe and Crowder 1974)."""
+    excess = np.cumsum(-np.sort(-values, axis=1), axis=1) - 1
+    shift = np.max(excess / np.arange(1, values.shape[1] + 1), axis=1, keepdims=True)
+    return np.maximum(values - shift, 0)

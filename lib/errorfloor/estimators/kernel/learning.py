@@ -6,8 +6,9 @@ import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.estimators.kernel.blocks import neighbourhoods
-from errorfloor.estimators.kernel.covariance import Block, Covariance, warp_bins
+from errorfloor.estimators.kernel.covariance import Block, Covariance
 from errorfloor.estimators.kernel.design import Design
+from errorfloor.estimators.kernel.inheritance import Parent
 from errorfloor.estimators.kernel.parameters import Parameters
 
 STEPS = 7.5  # times the cube root of the rows; more would only fit the noise
@@ -38,38 +39,62 @@ ONSET = 0.1
 LOADING_ONSET = 0.5
 
 
-def learn(design: Design, train: IntArray, seed: int) -> Parameters:
-    """The parameters after a fixed number of Adam steps (Kingma and Ba 2015) on `train`."""
+def learn(
+    design: Design,
+    train: IntArray,
+    seed: int,
+    parent: Parent | None = None,
+    effort: float = 1.0,
+) -> Parameters:
+    """The parameters after a fixed number of Adam steps (Kingma and Ba 2015) on `train`.
+
+    A `parent` is the start, as far as it still holds. An `effort` below 1 takes fewer steps, on
+    fewer rows.
+    """
     rng, encoding = np.random.default_rng(seed), design.encoding
-    theta, bins = _start(design, train[:MOST_ROWS], rng), warp_bins(encoding)
+    theta = _start(design, train[:MOST_ROWS], rng)
     centre = Parameters(encoding, theta.vector, loadings=0.0).vector
-    speeds = RATE * Parameters(encoding, 1.0, **SPEEDS).vector
+    full, afresh = np.clip(STEPS * len(train) ** (1 / 3), 3 * RANDOM_STEPS, MOST_STEPS), 1.0
+    if parent is not None:
+        theta, afresh = parent.bequeath(theta)
+    steps = int(full * effort * afresh**0.5)
+    speeds = RATE * afresh**0.25 * Parameters(encoding, 1.0, **SPEEDS).vector
     precisions = Parameters(encoding, **PRECISIONS).vector
-    steps = int(np.clip(STEPS * len(train) ** (1 / 3), 3 * RANDOM_STEPS, MOST_STEPS))
-    onsets = steps * Parameters(encoding, ONSET, loadings=LOADING_ONSET).vector
+    # With all rows in every step, the many parameters would fit the noise.
+    size = int(np.clip(-(-len(train) // 2), FEWEST_BATCH_ROWS, BATCH_ROWS * effort**0.5))
+    evidence = min(len(train), MOST_ROWS) * _rank(design.y[train[:MOST_ROWS]])
     mean, square = np.zeros((2, len(centre)))
-    evidence = min(len(train), MOST_ROWS)
     batches: list[IntArray] = []
     for step in range(1, steps + 1):
-        covariance = Covariance(theta, bins)
-        batches = batches or _batches(covariance, design, train, step > RANDOM_STEPS, rng)
+        covariance, near = Covariance(theta), step > RANDOM_STEPS * afresh * effort
+        batches = batches or _batches(covariance, design, train, size, near, rng)
         rows = batches.pop()
-        gradient = Block(covariance, design, rows).gradient().vector * (evidence / len(rows))
-        gradient += precisions * (theta.vector - centre)
-        gradient += np.minimum(step / onsets, 1) * _sparsity(theta, evidence)
-        mean += (gradient - mean) * 0.2 / (1 - 0.8**step)
-        square += (gradient**2 - square) * 0.05 / (1 - 0.95**step)
+        gradient = Block(covariance, design, rows).gradient()
+        gradient.vector *= evidence / len(rows)
+        _add_sparsity(gradient, theta, evidence, step / steps)
+        slope = gradient.vector + precisions * (theta.vector - centre)
+        mean += (slope - mean) * (0.2 / (1 - 0.8**step))
+        square += (slope**2 - square) * (0.05 / (1 - 0.95**step))
         cooling = min(2 * (1 - (step - 1) / steps), 1)
         theta.vector -= cooling * speeds * mean / (np.sqrt(square) + 0.05)
     return theta
 
 
+def _rank(y: Array) -> float:
+    """The effective number of independent responses."""
+    gram = y.T @ y
+    return float(gram.trace() ** 2 / np.sum(gram**2)) if gram.any() else 1.0
+
+
 def _batches(
-    covariance: Covariance, design: Design, train: IntArray, near: bool, rng: np.random.Generator
+    covariance: Covariance,
+    design: Design,
+    train: IntArray,
+    rows: int,
+    near: bool,
+    rng: np.random.Generator,
 ) -> list[IntArray]:
     """Two blocks of a random pool. A small pool shows broad shapes, and a large one detail."""
-    # With all rows in every step, the many parameters would fit the noise.
-    rows = int(np.clip(-(-len(train) // 2), FEWEST_BATCH_ROWS, BATCH_ROWS))
     size = min(rows << int(rng.integers(1, WIDEST_POOL + 1)), len(train))
     pool = rng.choice(train, size, replace=False)
     if near:
@@ -79,13 +104,14 @@ def _batches(
 
 def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Parameters:
     """Parameters under which every column matters a little, scaled to what a plane leaves."""
-    x, y = design.basis(rows)[:, 0], design.y[rows] - design.y[rows].mean()
+    x, y = design.basis(rows)[:, 0], design.y[rows] - design.y[rows].mean(axis=0)
     x = x - x.mean(axis=1, keepdims=True)
     p, d = len(x), max(len(design.encoding.sources), 1)
-    plane, trend = (np.linalg.solve(x @ x.T + ridge * np.eye(p), x @ y) for ridge in (1e-6, 20))
-    left = np.sum((y - plane @ x) ** 2) / (len(y) - p - 1) if len(y) > 2 * p + 2 else y.var()
+    plane, trends = (np.linalg.solve(x @ x.T + ridge * np.eye(p), x @ y) for ridge in (1e-6, 20))
+    trend, variance = trends[:, np.sum(trends**2, axis=0).argmax()], y.var(axis=0).sum()
+    left = np.sum((y - x.T @ plane) ** 2) / (len(y) - p - 1) if len(y) > 2 * p + 2 else variance
     # Rows that agree say little if others do not, so y's own variance of 1 sets the least.
-    scale = max(left, 1e-12) if y.var() > 1e-6 else 1.0
+    scale = max(left, 1e-12) if variance > 1e-6 else 1.0
     theta = Parameters(
         design.encoding,
         scale=np.log(scale),
@@ -100,30 +126,29 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
     return theta
 
 
-def _sparsity(theta: Parameters, rows: int) -> Array:
-    """The gradient of the penalties that switch off what explains too little.
+def _add_sparsity(gradient: Parameters, theta: Parameters, rows: float, progress: float) -> None:
+    """Add the gradient of the penalties that switch off what explains too little.
 
     A weight pays in proportion to its logarithm, so the price is the same in any unit. Loadings
     pay likewise, by column and by projection. Effects on the noise pay a group lasso. Where a
     rough kernel and noise explain the rows equally well, noise is preferred.
     """
-    loadings, shares = theta.loadings, theta.encoding.shares
-    by_column = 2 / (np.sum(loadings**2, axis=1, keepdims=True) + 0.05**2)
-    by_projection = 0.5 / (np.sum(loadings**2, axis=0) / max(len(loadings), 1) + 0.05**2)
-    lasso = NOISE_SPARSITY * np.sqrt(rows / 2)
+    onset, loadings, shares = min(progress / ONSET, 1), theta.loadings, theta.encoding.shares
+    for part in (gradient.own, gradient.relevance):
+        part += onset * SPARSITY
+    gradient.amplitudes += onset * np.array([SPARSITY, FINE_SPARSITY, SPARSITY, SPARSITY, SPARSITY])
+    for part in (gradient.noise, gradient.scale):
+        part -= onset * NOISE_PREFERENCE * rows**0.5
+    squares = loadings**2
+    by_column = 2 / (squares.sum(axis=1, keepdims=True) + 0.05**2)
+    by_projection = 0.5 / (squares.sum(axis=0) / max(len(loadings), 1) + 0.05**2)
+    strength = min(progress / LOADING_ONSET, 1) * LOADING_SPARSITY
+    gradient.loadings += strength * loadings * (by_column + by_projection)
+    lasso = onset * NOISE_SPARSITY * (rows / 2) ** 0.5
 
-    def shrinkage(effects: Array, weights: Array | float, count: Array | int) -> Array:
-        size = np.sum(weights * effects**2, axis=1, keepdims=True) + 0.02**2
-        return lasso * weights * effects * np.sqrt(count / size)
+    def shrinkage(effects: Array, weighted: Array, count: Array | int) -> Array:
+        return lasso * weighted * np.sqrt(count / (np.vecdot(weighted, effects) + 0.02**2))[:, None]
 
-    return Parameters(
-        theta.encoding,
-        amplitudes=np.array([SPARSITY, FINE_SPARSITY, SPARSITY, SPARSITY, SPARSITY]),
-        own=SPARSITY,
-        relevance=SPARSITY,
-        noise=-NOISE_PREFERENCE * rows**0.5,
-        scale=-NOISE_PREFERENCE * rows**0.5,
-        loadings=LOADING_SPARSITY * loadings * (by_column + by_projection),
-        noise_waves=shrinkage(theta.noise_waves, 1.0, 2),
-        noise_levels=shrinkage(theta.noise_levels, shares, np.sum(shares > 0, axis=1)[:, None]),
-    ).vector
+    waves, levels = theta.noise_waves, theta.noise_levels
+    gradient.noise_waves += shrinkage(waves, waves, 2)
+    gradient.noise_levels += shrinkage(levels, shares * levels, np.count_nonzero(shares, axis=1))

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from errorfloor.core.arrays import Array
+from errorfloor.core.arrays import Array, IntArray
+
+LANES = 32  # loops run on to a multiple of this, as their last few turns would not vectorise
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,19 +32,20 @@ def _register() -> None:
         register_jitable(fastmath=True, error_model="numpy")(helper)
 
 
-def _decay(x: float) -> float:
-    """exp(-x) to 13 digits, as the 256th power of a series. Unlike `exp`, it vectorises."""
-    t = -min(x, 60.0) / 256
-    tail = 1 / 120 + t * (1 / 720 + t * (1 / 5040 + t / 40320))
-    power = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * tail))))
-    for _ in range(8):
-        power *= power
-    return power
+def _decay(x: float, real: Any) -> float:
+    """exp(-x) in the type `real`, as the 64th power of a series. Unlike `exp`, it vectorises."""
+    t = min(x, real(36)) * real(-1 / 64)
+    tail = real(1 / 120) + t * (real(1 / 720) + t * real(1 / 5040))
+    less_one = t + t * t * (real(1 / 2) + t * (real(1 / 6) + t * (real(1 / 24) + t * tail)))
+    for _ in range(4):  # squaring a number near 1 would double its rounding error
+        less_one *= less_one + real(2)
+    power = (less_one + real(1)) * (less_one + real(1))
+    return power * power
 
 
-def _smoothest(r: float) -> float:
+def _smoothest(r: float, real: Any) -> float:
     """The polynomial of the Matern kernel of smoothness 9/2."""
-    return 1 + r * (1 + r * (3 / 7 + r * (2 / 21 + r / 105)))
+    return real(1) + r * (real(1) + r * (real(3 / 7) + r * (real(2 / 21) + r * real(1 / 105))))
 
 
 @compiled
@@ -59,37 +62,69 @@ def interpolate(tables: Array, places: Array) -> Array:
 
 
 @compiled
-def scatter(values: Array, places: Array, knots: int) -> Array:
-    """The transpose of `interpolate`, for one function of each column."""
-    tables = np.zeros((len(values), knots))
-    for j in range(len(values)):
+def warp_steps(warps: Array, bins: IntArray, widths: Array) -> Array:
+    """The rise of each number's warp from one knot to the next, out of a total of 1."""
+    steps = np.zeros(widths.shape)
+    for j in range(len(widths)):
+        total = 0.0
+        for k in range(widths.shape[1]):
+            if widths[j, k] > 0:
+                log_slope = 0.0
+                for place in bins[j, k]:
+                    log_slope += warps[j, place]
+                steps[j, k] = widths[j, k] * np.exp(log_slope)
+                total += steps[j, k]
+        for k in range(widths.shape[1]):
+            steps[j, k] /= total
+    return steps
+
+
+@compiled
+def warp_slopes(d_u: Array, places: Array, steps: Array, bins: IntArray, d_warps: Array) -> None:
+    """Add to `d_warps` the derivatives that follow from those in the warped coordinates."""
+    for j in range(len(steps)):
+        d_steps, below, mean = np.zeros(steps.shape[1] + 1), 0.0, 0.0
         for i in range(places.shape[1]):
             knot = int(places[j, i])
             way = places[j, i] - knot
-            tables[j, knot] += values[j, i] * (1 - way)
-            tables[j, knot + 1] += values[j, i] * way
-    return tables
+            d_steps[knot] += d_u[j, i] * (1 - way)
+            d_steps[knot + 1] += d_u[j, i] * way
+        for k in range(steps.shape[1]):
+            below += d_steps[k]
+            d_steps[k] = -below  # a step moves every knot above it
+            mean -= below * steps[j, k]
+        for k in range(steps.shape[1]):
+            for place in bins[j, k]:
+                d_warps[j, place] += steps[j, k] * (d_steps[k] - mean)
 
 
 @compiled
 def add_kernels(
-    matrix: Array, u: Array, codes: Array, z: Array, rates: Array, amplitudes: Array, height: Array
-) -> Array:
-    """Add the kernels to `matrix`. Returns the two tree kernels and the radii, stacked.
+    matrix: Array,
+    u: Array,
+    codes: Array,
+    z: Array,
+    rates: Array,
+    amplitudes: Array,
+    height: Array,
+    pairs: Array,
+) -> None:
+    """Add the kernels to `matrix`, and keep the two tree kernels and the radii in `pairs`.
 
     `rates` has a row for each of `u` and then of `codes`, and a column for each of the broad tree,
-    fine tree, additive and Matern kernels.
+    fine tree, additive and Matern kernels. `pairs` may have a single row, if it is not wanted.
     """
-    size = len(matrix)
-    pairs, sums = np.empty((3, size, size)), np.empty((4, size))
+    size, real = len(matrix), matrix.dtype.type
+    sums = np.empty((4, size), matrix.dtype)
     broad, fine, additive, smooth = sums[0], sums[1], sums[2], sums[3]
     a1, a2, a3 = amplitudes[2], amplitudes[3], amplitudes[4]
     for i in range(size):
-        for k in range(i + 1):
-            broad[k] = fine[k] = additive[k] = smooth[k] = 0.0
+        end, kept = min((i // LANES + 1) * LANES, size), pairs[i % len(pairs)]
+        for k in range(end):
+            broad[k] = fine[k] = additive[k] = smooth[k] = 0
         for j in range(len(u)):
             row, own, r0, r1, r2 = u[j], u[j, i], rates[j, 0], rates[j, 1], rates[j, 2]
-            for k in range(i + 1):
+            for k in range(end):
                 gap = abs(own - row[k])
                 broad[k] += r0 * gap
                 fine[k] += r1 * gap
@@ -97,26 +132,25 @@ def add_kernels(
         for j in range(len(codes)):
             row, own, at = codes[j], codes[j, i], len(u) + j
             r0, r1, r2, r3 = rates[at, 0], rates[at, 1], rates[at, 2], rates[at, 3]
-            for k in range(i + 1):
-                gap = 1.0 * (row[k] != own)
+            for k in range(end):
+                gap = min(abs(own - row[k]), real(1))
                 broad[k] += r0 * gap
                 fine[k] += r1 * gap
                 additive[k] += r2 * gap
                 smooth[k] += r3 * gap
         for j in range(len(z)):
             row, own = z[j], z[j, i]
-            for k in range(i + 1):
-                smooth[k] += (own - row[k]) ** 2
-        row, radii = matrix[i], pairs[2, i]
+            for k in range(end):
+                smooth[k] += (own - row[k]) * (own - row[k])
+        row, radii = matrix[i], kept[2]
         for tree in range(2):
-            own, values, distances = amplitudes[tree] * height[i], pairs[tree, i], sums[tree]
-            for k in range(i + 1):
-                values[k] = own * height[k] * _decay(distances[k])
+            own, values, distances = amplitudes[tree] * height[i], kept[tree], sums[tree]
+            for k in range(end):
+                values[k] = own * height[k] * _decay(distances[k], real)
                 row[k] += values[k]
-        for k in range(i + 1):
-            r = radii[k] = np.sqrt(smooth[k])
-            row[k] += _decay(r) * (a1 + a2 * (1 + r) + a3 * _smoothest(r)) - additive[k]
-    return pairs
+        for k in range(end):
+            r = radii[k] = min(np.sqrt(smooth[k]), real(36))
+            row[k] += _decay(r, real) * (a1 + a2 + a2 * r + a3 * _smoothest(r, real)) - additive[k]
 
 
 @compiled
@@ -125,39 +159,45 @@ def kernel_slopes(
 ) -> tuple[Array, Array, Array, Array, Array]:
     """The derivatives of tr(`slope` K) / 2 in u, z, the rates, the log amplitudes and log heights.
 
-    K is what `add_kernels` adds, and `pairs` what it returns.
+    K is what `add_kernels` adds, and `pairs` what it keeps.
     """
-    size = len(slope)
-    d_u, d_z, d_rates = np.zeros(u.shape), np.zeros(z.shape), np.zeros(rates.shape)
-    d_amplitudes, d_height, terms = np.zeros(5), np.zeros(size), np.empty((3, size))
-    broad, fine, smooth = terms[0], terms[1], terms[2]
-    a1, a2, a3 = amplitudes[2], amplitudes[3], amplitudes[4]
+    size, real = len(slope), u.dtype.type
+    d_u, d_z, d_rates = np.zeros_like(u), np.zeros_like(z), np.zeros(rates.shape)
+    d_amplitudes, d_height = np.zeros(5), np.zeros(size, u.dtype)
+    terms = np.zeros((4, size), u.dtype)
+    broad, fine, smooth, w = terms[0], terms[1], terms[2], terms[3]
+    a1, a2, a3, zero = amplitudes[2], amplitudes[3], amplitudes[4] / real(105), real(0)
     for i in range(size):
-        w, radii = slope[i], pairs[2, i]
+        end, radii, row = min((i // LANES + 1) * LANES, size), pairs[i, 2], slope[i]
+        for k in range(i):
+            w[k] = row[k]
+        w[i] = row[i] / 2
         for tree in range(2):
-            values, out, s0 = pairs[tree, i], terms[tree], 0.0
-            for k in range(i):
+            values, out, s0 = pairs[i, tree], terms[tree], zero
+            for k in range(end):
                 out[k] = w[k] * values[k]
                 d_height[k] += out[k]
                 s0 += out[k]
-            d_height[i] += s0 + w[i] * values[i]
-            d_amplitudes[tree] += s0 + w[i] * values[i] / 2
-        s1 = s2 = s3 = w[i] / 2
-        for k in range(i):
+            d_height[i] += s0
+            d_amplitudes[tree] += s0
+        s1 = s2 = s3 = zero
+        for k in range(end):
             r = radii[k]
-            e = w[k] * _decay(r)
-            s1, s2, s3 = s1 + e, s2 + e * (1 + r), s3 + e * _smoothest(r)
-            smooth[k] = -e * (a1 / (r + 1e-9) + a2 + a3 * (15 + r * (15 + r * (6 + r))) / 105) / 2
+            e = w[k] * _decay(r, real)
+            s1, s2, s3 = s1 + e, s2 + e + e * r, s3 + e * _smoothest(r, real)
+            cubic = real(15) + r * (real(15) + r * (real(6) + r))
+            smooth[k] = -e * (a1 / (r + real(1e-9)) + a2 + a3 * cubic)
         d_amplitudes[2] += s1 * a1
         d_amplitudes[3] += s2 * a2
-        d_amplitudes[4] += s3 * a3
+        d_amplitudes[4] += s3 * amplitudes[4]
         for j in range(len(u)):
-            row, own, out = u[j], u[j, i], d_u[j]
+            row_u, own, out = u[j], u[j, i], d_u[j]
             r0, r1, r2 = rates[j, 0], rates[j, 1], rates[j, 2]
-            s0 = s1 = s2 = s3 = 0.0
-            for k in range(i):
-                gap, sign = abs(own - row[k]), 1.0 * (own < row[k]) - 1.0 * (own > row[k])
-                pull = (r0 * broad[k] + r1 * fine[k] + r2 * w[k]) * sign
+            s0 = s1 = s2 = s3 = zero
+            for k in range(end):
+                gap, pull = own - row_u[k], r0 * broad[k] + r1 * fine[k] + r2 * w[k]
+                pull = pull if gap < 0 else -pull if gap > 0 else zero
+                gap = abs(gap)
                 s0, s1, s2 = s0 + broad[k] * gap, s1 + fine[k] * gap, s2 + w[k] * gap
                 s3 += pull
                 out[k] -= pull
@@ -166,17 +206,17 @@ def kernel_slopes(
             d_rates[j, 2] -= s2
             out[i] += s3
         for j in range(len(codes)):
-            row, own, out = codes[j], codes[j, i], d_rates[len(u) + j]
-            s0 = s1 = s2 = s3 = 0.0
-            for k in range(i):
-                gap = 1.0 * (row[k] != own)
+            row_u, own, at = codes[j], codes[j, i], d_rates[len(u) + j]
+            s0 = s1 = s2 = s3 = zero
+            for k in range(end):
+                gap = min(abs(own - row_u[k]), real(1))
                 s0, s1, s2 = s0 + broad[k] * gap, s1 + fine[k] * gap, s2 + w[k] * gap
                 s3 += smooth[k] * gap
-            out[0], out[1], out[2], out[3] = out[0] - s0, out[1] - s1, out[2] - s2, out[3] + s3
+            at[0], at[1], at[2], at[3] = at[0] - s0, at[1] - s1, at[2] - s2, at[3] + s3 / 2
         for j in range(len(z)):
-            row, own, out, s0 = z[j], z[j, i], d_z[j], 0.0
-            for k in range(i):
-                pull = 2 * smooth[k] * (own - row[k])
+            row_u, own, out, s0 = z[j], z[j, i], d_z[j], zero
+            for k in range(end):
+                pull = smooth[k] * (own - row_u[k])
                 s0 += pull
                 out[k] -= pull
             out[i] += s0
@@ -186,13 +226,19 @@ def kernel_slopes(
 @compiled
 def add_bridges(matrix: Array, places: Array, variances: Array) -> None:
     """Add each column's Brownian bridges between knots, given the variances of its steps."""
+    earlier = np.empty(len(matrix), np.intp)  # the last row before this one with the same knot
     for j in range(len(places)):
-        knots = np.floor(places[j])
-        ways = places[j] - knots
+        last = np.full(variances.shape[1], -1)
         for i in range(len(matrix)):
-            row, knot, way, variance = matrix[i], knots[i], ways[i], variances[j, int(knots[i])]
-            for k in range(i + 1 if way > 0 else 0):
-                row[k] += variance * (knots[k] == knot) * (min(way, ways[k]) - way * ways[k])
+            knot = int(places[j, i])
+            way, k = places[j, i] - knot, np.intp(i)
+            if way > 0:
+                earlier[i] = last[knot]
+                last[knot] = i
+                while k >= 0:
+                    other = places[j, k] - knot
+                    matrix[i, k] += variances[j, knot] * (min(way, other) - way * other)
+                    k = earlier[k]
 
 
 @compiled

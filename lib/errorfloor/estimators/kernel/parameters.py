@@ -1,15 +1,15 @@
 """The parameters of the covariance, as named parts of one vector."""
 
+from functools import cache
 from math import prod
 
 import numpy as np
 
 from errorfloor.core.arrays import Array
-from errorfloor.estimators.kernel.design import NOISE_LEVELS, Encoding
+from errorfloor.estimators.kernel.design import NOISE_LEVELS, RESOLUTIONS, Encoding
 
 PROJECTIONS = 3
 NOISE_WAVES = 4
-RESOLUTIONS = (4, 16, 64, 256)  # bins of the ranks, in which a warp can be steeper or flatter
 BROAD, FINE, ADDITIVE, SMOOTH, LINE, CURVE = range(6)
 
 
@@ -44,22 +44,28 @@ class Parameters:
     noise_levels: Array
 
     def __init__(self, encoding: Encoding, vector: Array | float = 0.0, **parts: Array | float):
-        numbers, factors = len(encoding.numbers), len(encoding.factors)
-        shapes = {
-            "scale": (), "noise": (), "amplitudes": (5,), "correlation": (2,), "typical": (6,),
-            "relevance": (numbers + factors,), "own": (numbers + factors, 6),
-            "warps": (numbers, sum(RESOLUTIONS)), "blends": (numbers, 2),
-            "loadings": (numbers, PROJECTIONS), "noise_waves": (numbers, NOISE_WAVES),
-            "noise_levels": (factors, NOISE_LEVELS),
-        }  # fmt: skip
-        self.encoding, start = encoding, 0
-        self.vector: Array = np.full(sum(map(prod, shapes.values())), vector, dtype=float)
-        for name, shape in shapes.items():
-            part = self.vector[start : (start := start + prod(shape))].reshape(shape)
-            if name in parts:
-                part[...] = parts[name]
-            setattr(self, name, part)
+        size, layout = _layout(len(encoding.numbers), len(encoding.factors))
+        self.encoding = encoding
+        self.vector: Array = np.full(size, vector, dtype=float)
+        vars(self).update({name: self.vector[span].reshape(shape) for name, span, shape in layout})
+        for name, values in parts.items():
+            getattr(self, name)[...] = values
 
     def __reduce__(self) -> tuple[type, tuple[Encoding, Array]]:
         """Pickling the parts would part them from the vector."""
         return Parameters, (self.encoding, self.vector)
+
+
+@cache
+def _layout(numbers: int, factors: int) -> tuple[int, list[tuple[str, slice, tuple[int, ...]]]]:
+    """The length of the vector, and the name, span and shape of each part."""
+    shapes: dict[str, tuple[int, ...]] = {
+        "scale": (), "noise": (), "amplitudes": (5,), "correlation": (2,), "typical": (6,),
+        "relevance": (numbers + factors,), "own": (numbers + factors, 6),
+        "warps": (numbers, sum(RESOLUTIONS)), "blends": (numbers, 2),
+        "loadings": (numbers, PROJECTIONS), "noise_waves": (numbers, NOISE_WAVES),
+        "noise_levels": (factors, NOISE_LEVELS),
+    }  # fmt: skip
+    end = 0
+    layout = [(name, slice(end, end := end + prod(shape)), shape) for name, shape in shapes.items()]
+    return end, layout

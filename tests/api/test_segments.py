@@ -10,6 +10,7 @@ import statsmodels.formula.api as smf
 
 import errorfloor as ef
 from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
 from errorfloor.inference.bins import Bins
 from errorfloor.inference.moments import Origin, RowTable
 from errorfloor.inference.segments import hot_spot, segment_moments, segment_parameters
@@ -103,11 +104,12 @@ def test_what_cannot_be_split_is_refused(data, fit):
 
 def rows_of(squares, **columns):
     floor = squares.mean()
-    return RowTable(np.sqrt(squares), Dependence(), floor, squares - floor, 0.0, **columns)
+    sample = Sample.numeric(np.sqrt(squares), squares[:, None])
+    return RowTable(sample, floor, squares - floor, 0.0, **columns)
 
 
 def limits(table, codes):
-    moments = segment_moments(table, codes, Origin.of(table.y, table.floor)).values()
+    moments = segment_moments(table, codes, Origin.of(table.sample, table.floor)).values()
     found = [segment_parameters(each, table.parameters()) for each in moments]
     return np.array([each.conf_int(0, 0.05, "two-sided", "honest") for each in found])
 

@@ -244,7 +244,7 @@ FAULTS = [
     Fault(
         "The overlap of contrasts is dropped from the standard error",
         "inference/moments.py",
-        "n * error.pair_variance",
+        "float(pairs)",
         "0.0",
         "tests/estimators/test_contrasts_and_errors.py",
     ),
@@ -328,7 +328,7 @@ FAULTS = [
     Fault(
         "The attained error is that of the contrasts",
         "inference/moments.py",
-        "(sample.y - fit.predictions) ** 2",
+        "sample.losses(fit.predictions)",
         "fit.squares",
         CALIBRATION + "attained_is_the_error_of_predictions_not_of_contrasts",
     ),

@@ -29,7 +29,7 @@ def segment_moments(table: RowTable, codes: IntArray, origin: Origin) -> dict[in
     for code, rows in pd.Series(codes).groupby(codes).indices.items():
         if code >= 0:
             part: dict[str, Any] = {name: column[rows] for name, column in columns.items()}
-            part["dependence"] = table.dependence.rows(rows)
+            part["sample"] = table.sample.rows(rows)
             # Products of noises are as large as the noises.
             part["pair_variance"] = table.pair_variance * size[rows].mean() / (size.mean() or 1.0)
             found[int(code)] = replace(table, **part).moments(origin)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -15,6 +16,7 @@ from errorfloor.core.validation import check_choice, check_flag, check_jobs, sug
 from errorfloor.data.alignment import read_mask
 from errorfloor.data.encoding import DataWarning, encode, keeps_gaps
 from errorfloor.data.formula import read_formula
+from errorfloor.data.grouping import Grouping, check_independent
 from errorfloor.data.inputs import (
     Inputs,
     as_frame,
@@ -29,7 +31,9 @@ from errorfloor.estimators.kernel import fit_kernel
 from errorfloor.estimators.local_linear import fit_local_linear
 from errorfloor.estimators.partition import fit_partition
 from errorfloor.inference.analysis import Analysis, Method
+from errorfloor.inference.figures import Figures
 from errorfloor.results import FloorResults
+from errorfloor.results.dependence import check_dependence
 from errorfloor.results.stored import Stored
 
 if TYPE_CHECKING:
@@ -51,7 +55,10 @@ DATA_DOC = """
         The time of each row, as numbers or dates, if rows close in time may share noise.
     gap : float, str or Timedelta, optional
         How far apart in `time` rows must be to count as independent. By default it is the
-        span of `time` over the square root of the number of rows.
+        span of `time` over the square root of the number of rows, or more if the noise persists.
+    independent : bool
+        Take the rows for independent. By default, where the features show subjects or periods
+        whose rows share noise, the results also give the floor for new ones.
     missing : {"keep", "drop", "raise"} or None
         "keep" takes a missing feature value for information, and raises if a row lacks its
         response, group or time. None drops such a row instead, with a warning. "drop" and "raise"
@@ -93,11 +100,13 @@ class FloorModel(Stored):
         groups: Any = None,
         time: Any = None,
         gap: Any = None,
+        independent: bool = False,
         missing: str | None = "keep",
         duplicates: str | None = None,
         sentinels: str = "raise",
     ) -> None:
         check_choice("sentinels", sentinels, ["raise", "keep"])
+        check_independent(independent, groups, time)
         if is_dask(endog) or is_dask(exog):
             from errorfloor.distributed.table import read_table
 
@@ -106,6 +115,7 @@ class FloorModel(Stored):
                 endog, exog, missing=missing, duplicates=duplicates, min_rows=self._min_rows
             )
             self.data, self.nobs = self._table.labels, len(self._table)
+            self.data = replace(self.data, grouping=Grouping(default=not independent))
             self._screen(self._table.sample, sentinels)
             return
         self._sample, self.data = encode(
@@ -113,6 +123,7 @@ class FloorModel(Stored):
             groups=groups,
             time=time,
             gap=gap,
+            independent=independent,
             missing=missing,
             duplicates=duplicates,
             min_rows=self._min_rows,
@@ -136,6 +147,7 @@ class FloorModel(Stored):
         groups: Any = None,
         time: Any = None,
         gap: Any = None,
+        independent: bool = False,
         missing: str | None = "keep",
         duplicates: str | None = None,
         sentinels: str = "raise",
@@ -153,7 +165,7 @@ class FloorModel(Stored):
             A boolean mask or row labels: the rows to use.
         groups, time : str or array_like, optional
             A column of `data`, or one value a row.
-        gap, duplicates, sentinels
+        gap, independent, duplicates, sentinels
             As in the constructor.
         missing : {"keep", "drop", "raise"}
             As in the constructor, but "keep" drops a row that lacks its response, group or time,
@@ -182,6 +194,7 @@ class FloorModel(Stored):
             groups=groups,
             time=time,
             gap=gap,
+            independent=independent,
             missing=missing,
             duplicates=duplicates,
             sentinels=sentinels,
@@ -236,12 +249,25 @@ class FloorModel(Stored):
         check_jobs(n_jobs)
         method = self._method(n_jobs, options)
         if self._table is None:
-            return FloorResults(self, n_jobs, options, Analysis(self.sample, method))
+            return self._results(n_jobs, options, Analysis(self.sample, method))
         from errorfloor.distributed.kernel import pooled_kernel
         from errorfloor.distributed.partition import pooled_partition
 
         pooled = pooled_kernel if method.published is None else pooled_partition
-        return FloorResults(self, n_jobs, options, pooled(self._table, method))
+        return self._results(n_jobs, options, pooled(self._table, method))
+
+    def _results(self, n_jobs: int, options: Record, found: Analysis | Figures) -> FloorResults:
+        """The results, after checking what the model takes by default about shared noise."""
+        sample = self.sample if self._table is None else self._table.sample
+        found, labels, unseen = check_dependence(
+            found, sample, self._method(n_jobs, options), self.data
+        )
+        model = self
+        if labels is not self.data:
+            model = object.__new__(type(self))
+            vars(model).update(vars(self), data=labels)
+            model._sample = found.sample if isinstance(found, Analysis) else None
+        return FloorResults(model, n_jobs, options, found, unseen)
 
     def _state(self) -> Record:
         return {name: getattr(self, name) for name in ("_sample", "data", "nobs", "formula")}

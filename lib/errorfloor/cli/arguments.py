@@ -81,6 +81,7 @@ def _columns(parser: ArgumentParser) -> None:
     add(
         "--gap", type=gap, help="how far apart in time rows are independent, such as 12 or '7 days'"
     )
+    add("--independent", action="store_true", help="rows share no noise, whatever features suggest")
 
 
 def _analysis(parser: ArgumentParser) -> None:

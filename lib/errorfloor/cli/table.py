@@ -88,6 +88,7 @@ def build_model(table: Table, options: Namespace) -> Any:
         groups=table.groups,
         time=table.time,
         gap=options.gap,
+        independent=options.independent,
         missing=None if options.missing == "keep" else options.missing,
         duplicates=options.duplicates,
         sentinels=options.sentinels,

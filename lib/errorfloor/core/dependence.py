@@ -38,6 +38,16 @@ class Dependence:
         """How far apart the cluster numbers of two dependent rows can be."""
         return 0 if self.time is None else 1
 
+    @property
+    def count(self) -> int:
+        """The clusters that hold rows."""
+        return 0 if self.cluster is None else len(np.unique(self.cluster))
+
+    def with_gap(self, factor: float) -> "Dependence":
+        """The same series with a gap that is `factor` times as long."""
+        assert self.time is not None
+        return Dependence.from_time(self.time, factor)
+
     def rows(self, rows: IntArray | BoolArray) -> "Dependence":
         cluster = None if self.cluster is None else self.cluster[rows]
         return Dependence(cluster, None if self.time is None else self.time[rows])

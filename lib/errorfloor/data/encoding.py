@@ -11,6 +11,7 @@ import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
 from errorfloor.core.arrays import BoolArray
+from errorfloor.core.dependence import Dependence
 from errorfloor.core.errors import Option, OptionError
 from errorfloor.core.sample import Sample
 from errorfloor.core.validation import check_choice
@@ -21,6 +22,7 @@ from errorfloor.data.grouping import build_dependence, read_grouping
 from errorfloor.data.inputs import Inputs
 from errorfloor.data.labels import Labels
 from errorfloor.data.limits import MAX_SPREAD
+from errorfloor.data.shared_noise import near_copies
 
 FEW_UNITS = 20
 
@@ -65,6 +67,7 @@ def encode(
     groups: Any = None,
     time: Any = None,
     gap: Any = None,
+    independent: bool = False,
     missing: str | None,
     duplicates: str | None,
     min_rows: int,
@@ -74,7 +77,8 @@ def encode(
     check_policies(missing, duplicates)
     passed = _Table(inputs.response, inputs.terms, read_grouping(inputs, groups, time, gap))
     index = pd.RangeIndex(len(passed)) if inputs.index is None else inputs.index
-    _refuse_ambiguous_dates(passed)
+    if not independent:
+        _refuse_ambiguous_dates(passed)
 
     gaps = Missing.find([passed.response, *passed.extras], passed.features, index, missing)
     settle_missing(gaps.counts, int(gaps.usable.sum()), len(passed), missing)
@@ -82,18 +86,16 @@ def encode(
     check_rows(len(complete), len(passed), min_rows)
     response_notes = _check_response(complete)
     table, features, copies = _settle_copies(complete, duplicates, drawn_from or len(complete))
+    if table.grouping is None and not independent and duplicates != "keep":
+        table, features = _settle_near_copies(table, features, duplicates)
     check_rows(len(table), len(passed), min_rows)
     features.check_levels()
-    dependence, grouping = build_dependence(table.grouping, gap)
+    dependence, grouping = build_dependence(table.grouping, gap, independent)
 
     for message in features.identifiers:
         warnings.warn(message, DataWarning, stacklevel=4)
     notes = [*response_notes, *features.identifiers, *features.notes]
-    if not dependence.independent and (units := dependence.units(len(table))) < FEW_UNITS:
-        notes.append(
-            f"The rows amount to only about {units:.0f} independent units, so the intervals "
-            "and p-values are rough."
-        )
+    notes += few_units_notes(dependence, len(table))
     is_factor = np.array([column.is_factor for column in features.columns], dtype=bool)
     y = table.response.values.astype(np.float64)
     labels = Labels(
@@ -114,6 +116,15 @@ def encode(
     return Sample(y, features.matrix(len(table)), is_factor, dependence), labels
 
 
+def few_units_notes(dependence: Dependence, nobs: int) -> list[str]:
+    if dependence.independent or (units := dependence.units(nobs)) >= FEW_UNITS:
+        return []
+    return [
+        f"The rows amount to only about {units:.0f} independent units, so the intervals "
+        "and p-values are rough."
+    ]
+
+
 def _rows_with_gaps(table: _Table) -> int:
     return int(np.count_nonzero(reduce(np.logical_or, (c.gaps for c in table.features))))
 
@@ -127,7 +138,9 @@ def _refuse_ambiguous_dates(table: _Table) -> None:
                 Option("time"),
                 ". For repeated measurements, give the subject as ",
                 Option("groups"),
-                ". If the rows are independent, convert the dates to numbers or ",
+                ". If the rows are independent, give ",
+                Option("independent", True),
+                " or ",
                 Option("exclude", [column.name], "leave the column out"),
                 ".",
             )
@@ -260,3 +273,29 @@ def _settle_copies(
         count, drop = f"{copies.count:,}", Option("duplicates", "drop")
         raise accident_error(count, len(table), table.response.name, "Choose ", drop)
     return table, features, copies.count
+
+
+def _settle_near_copies(
+    table: _Table, features: Features, duplicates: str | None
+) -> tuple[_Table, Features]:
+    """The table without rows that repeat another's response and some of its features."""
+    is_factor = np.array([column.is_factor for column in features.columns], dtype=bool)
+    found = near_copies(table.response.values.astype(float), features.matrix(len(table)), is_factor)
+    if found is None:
+        return table, features
+    originals = ~pd.Index(found.cluster).duplicated()
+    if duplicates == "drop":
+        table = table.rows(originals)
+        return table, Features.screen(table.terms, len(table))
+    names = ", ".join(repr(features.columns[j].name) for j in found.columns[:5])
+    raise OptionError(
+        f"{np.count_nonzero(~originals):,} of {len(table):,} rows are near copies: they repeat "
+        f"another row's {table.response.name!r} and {names}, as after a join or a second export. "
+        "They would make the floor far too low. Keep one of each with ",
+        Option("duplicates", "drop"),
+        ", or give what they have in common as ",
+        Option("groups"),
+        ". If they are separate measurements, give ",
+        Option("independent", True),
+        ".",
+    )

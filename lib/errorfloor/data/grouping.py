@@ -10,7 +10,7 @@ import pandas as pd
 
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.errors import Option, OptionError
-from errorfloor.core.validation import check_positive
+from errorfloor.core.validation import check_flag, check_positive
 from errorfloor.data.columns import Column, as_column, as_factor
 from errorfloor.data.inputs import Inputs, as_series, check_same_rows, name_of
 from errorfloor.data.limits import MIN_GROUPS, MIN_TIME_BLOCKS
@@ -32,6 +32,10 @@ class Grouping:
         The number of groups, or of occupied stretches of time one gap long.
     gap : float or None
         In the units of the time column, or in `gap_unit` if there is one.
+    default : bool
+        Whether the gap, or the independence of the rows, is left for the fit to check.
+    seen : str or None
+        "subjects", "periods" or both, if the fit found that their rows share noise.
     """
 
     kind: str = "independent"
@@ -39,6 +43,15 @@ class Grouping:
     count: int | None = None
     gap: float | None = None
     gap_unit: str | None = None
+    default: bool = False
+    seen: str | None = None
+
+
+def check_independent(independent: bool, groups: Any, time: Any) -> None:
+    check_flag("independent", independent)
+    if independent and (groups is not None or time is not None):
+        given = Option("time" if groups is None else "groups")
+        raise OptionError(Option("independent"), " contradicts ", given, ". Give one of them.")
 
 
 def read_grouping(inputs: Inputs, groups: Any, time: Any, gap: Any) -> Column | None:
@@ -69,9 +82,11 @@ def read_grouping(inputs: Inputs, groups: Any, time: Any, gap: Any) -> Column | 
     return column
 
 
-def build_dependence(column: Column | None, gap: Any) -> tuple[Dependence, Grouping]:
+def build_dependence(
+    column: Column | None, gap: Any, independent: bool
+) -> tuple[Dependence, Grouping]:
     if column is None:
-        return Dependence(), Grouping()
+        return Dependence(), Grouping(default=not independent)
     if not column.is_factor:
         return _time_series(column, gap)
     if column.n_levels < MIN_GROUPS:
@@ -100,7 +115,7 @@ def _time_series(column: Column, gap: Any) -> tuple[Dependence, Grouping]:
             f"stretches, and at least {MIN_TIME_BLOCKS} are needed. Use a longer series, or a "
             "smaller gap if the noise is forgotten sooner."
         )
-    return dependence, Grouping("time", column.name, blocks, width, unit)
+    return dependence, Grouping("time", column.name, blocks, width, unit, gap is None)
 
 
 def _gap_width(column: Column, gap: Any) -> float:

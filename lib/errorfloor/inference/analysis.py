@@ -12,6 +12,7 @@ from errorfloor.core.protocols import Estimate, Learner, LearntEstimate, rows_ne
 from errorfloor.core.sample import Sample
 from errorfloor.inference.moments import RowTable
 from errorfloor.inference.parameters import Parameters, parameter_values
+from errorfloor.inference.tails import largest, tail_stretch
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ class Analysis:
     def own(self) -> Parameters:
         """The estimator's parameters, with nothing borrowed from the reference."""
         if self.method.published is None:
-            return RowTable.of_learnt(self.sample, self.reference).parameters()
+            return self._learnt_parameters()
         return RowTable.of(self.sample, self.estimate).parameters()
 
     @cached_property
@@ -102,4 +103,18 @@ class Analysis:
             return own
         if not self.has_reference:  # nothing measures the bias: any floor up to Var Y is possible
             return replace(own, allowance=own.floor, optimism=max(own.variance - own.floor, 0.0))
-        return own.with_reference(RowTable.of_learnt(self.sample, self.reference).parameters())
+        return own.with_reference(self._learnt_parameters())
+
+    def _learnt_parameters(self) -> Parameters:
+        """The default estimator's parameters."""
+        sample, fit = self.sample, self.reference
+        parameters = RowTable.of_learnt(sample, fit).parameters()
+        tail = tail_stretch(largest(sample.w * fit.squares), fit.floor, len(sample))
+        parameters, dependence = replace(parameters, tail=tail), sample.dependence
+        if dependence.independent or dependence.time is not None or not fit.floor or sample.classes:
+            return parameters
+        errors = (sample.y - fit.predictions) / np.sqrt(fit.floor)
+        totals, sizes = (dependence.totals(sample.w * terms) for terms in (errors, 1.0))
+        between = np.sum(totals**2 / sizes) / np.sum(sample.w * errors**2)
+        df = max(dependence.units(len(sample)) - 1, 1)
+        return replace(parameters, between=float(between), between_df=df)

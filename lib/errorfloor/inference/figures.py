@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from errorfloor.core.arrays import Array
+from errorfloor.core.records import Record
+from errorfloor.core.validation import Alternative
 from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.parameters import Parameters
+from errorfloor.inference.parameters import FLOOR, RSQUARED, Kind, Parameters
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,38 @@ class Figures:
         """The figures of a fit, without those of single rows."""
         kind = response_type(analysis.sample.y)
         return cls(analysis.values, analysis.parameters, analysis.estimate.settings, kind)
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """The floor for new subjects, periods or levels, beside that for rows like those seen.
+
+    Attributes
+    ----------
+    columns : list of str
+        The features that show them.
+    count : int
+        The subjects or levels, or the stretches of time.
+    unshared : float, optional
+        The part of the error that near rows do not share, to which the floor for rows like those
+        seen may fall. Without it, the intervals of that floor stay as they are.
+    """
+
+    columns: list[str]
+    count: int
+    parameters: Parameters
+    unshared: float | None = None
+
+    def to_dict(self, alpha: float, alternative: Alternative, kind: Kind) -> Record:
+        return {
+            "columns": self.columns,
+            "count": self.count,
+            "floor": self.parameters.values[FLOOR],
+            "rsquared": self.parameters.values[RSQUARED],
+            "bse": np.sqrt(self.parameters.covariance[FLOOR, FLOOR]),
+            "bias_allowance": self.parameters.allowance,
+            "conf_int": self.parameters.conf_int(FLOOR, alpha, alternative, kind),
+        }
 
 
 def response_type(y: Array) -> str:

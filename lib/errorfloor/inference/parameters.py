@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import betainccinv, ndtri, stdtr, stdtrit
+from scipy.special import betainccinv, chdtri, ndtri, stdtr, stdtrit
 
 from errorfloor.core.arrays import Array
 from errorfloor.core.validation import Alternative
@@ -44,6 +44,12 @@ class Parameters:
         The mean squared error of the default estimator's out-of-sample predictions.
     trials : float, optional
         For a 0/1 response, the effective number of independent rows.
+    tail : float
+        The factor by which a heavy tail stretches the way to the floor's upper limit.
+    between, between_df : float
+        The share of the floor that lies between groups, and its degrees of freedom.
+    unseen : Parameters, optional
+        The same for new subjects or periods. Honest intervals then reach up to its floor's limit.
     """
 
     nobs: int
@@ -58,6 +64,10 @@ class Parameters:
     reference: "Parameters | None" = None
     attained: float | None = None
     trials: float | None = None
+    tail: float = 1.0
+    between: float = 0.0
+    between_df: float = 1.0
+    unseen: "Parameters | None" = None
 
     @property
     def leaks(self) -> bool:
@@ -74,6 +84,10 @@ class Parameters:
         """With the allowance for bias that a less biased estimate from the same rows implies."""
         allowance = max(self.floor - reference._shifted(-1), 0.0)
         return replace(self, allowance=allowance, reference=reference, attained=reference.attained)
+
+    def up_to(self, unseen: "Parameters") -> "Parameters":
+        """With honest intervals that also hold the higher floor of `unseen`."""
+        return replace(self, unseen=replace(unseen, unseen=self.unseen))
 
     @property
     def values(self) -> Array:
@@ -107,7 +121,7 @@ class Parameters:
         side = -1 if alternative == "larger" else +1
 
         def room(quantile: float) -> float:
-            return side * (self._limit(index, side, quantile, kind) - value)
+            return min(side * (self._limit(index, side, quantile, kind) - value), 1e300)
 
         top = 1.0 if index == RSQUARED else np.inf
         # Intervals are clipped to the range, so none ends beyond it.
@@ -138,9 +152,14 @@ class Parameters:
             limit = float(np.clip(rate, 0, 1)) ** (1 if side > 0 else 2)  # rate^2 <= S* <= rate
         else:
             limit = self.mean_square - self._shifted(-side) + side * quantile * error
-        if self.reference is None:
-            return limit
-        return side * max(side * limit, side * self.reference._limit(index, side, quantile, kind))
+        limits = [limit]
+        if self.reference is not None:
+            limits.append(self.reference._limit(index, side, quantile, kind))
+        if self.unseen is not None and (side > 0) == (index == FLOOR):
+            tail = max(stdtr(self._df(kind), -abs(quantile)), 1e-100)
+            own = np.copysign(min(-stdtrit(self.unseen._df(kind), tail), 10 * FAR), quantile)
+            limits.append(self.unseen._limit(index, side, float(own), kind))
+        return max(limits) if side > 0 else min(limits)
 
     def _shifted(self, side: int) -> float:
         """The floor less, or plus, all the bias that is allowed for."""
@@ -148,9 +167,21 @@ class Parameters:
 
     def _floor_limit(self, side: int, quantile: float, error: float) -> float:
         limit = self._wald_limit(side, quantile, error)
-        if side < 0 or self.trials is None:
+        if side < 0:
             return limit
-        return max(limit, self._binomial_limit(quantile, error))
+        if self.trials is not None:
+            return max(limit, self._binomial_limit(quantile, error))
+        if quantile <= 0 or error == 0:
+            return limit
+        most = self._shifted(+1)
+        # A few groups that happen to be alike also make the standard error small.
+        chi2 = chdtri(self.between_df, stdtr(self._df("honest"), quantile))
+        spread = self.between * most * (self.between_df / max(chi2, 1e-100) - 1)
+        return most + max((limit - most) * self.tail, float(spread) * error / self._error(error))
+
+    def _error(self, error: float) -> float:
+        """The floor's standard error, of which R-squared's `error` is what does not cancel."""
+        return float(np.sqrt(max(self.moment_covariance[0, 0], error**2)))
 
     def _binomial_limit(self, quantile: float, error: float) -> float:
         """An upper limit for a mean of losses in [0, 1], whose largest may not have occurred yet.
@@ -176,7 +207,7 @@ class Parameters:
         variation = error / max(self.floor, 1e-6 * error)
         if side < 0:
             return self._shifted(side) * float(np.exp(min(-quantile * variation, 50)))
-        share = error / float(np.sqrt(max(self.moment_covariance[0, 0], error**2)))
+        share = error / self._error(error)
         bend = min(max(variation, 0.75 * self.skewness * share), 0.5)
         return self._shifted(side) + error * float(np.expm1(bend * quantile)) / bend
 

@@ -15,6 +15,17 @@ SAMPLING_ONLY = (
     "These intervals hold sampling error only. They ignore smoothing bias, which raises the "
     "estimate, so the true floor may lie below them."
 )
+UNSEEN = {
+    "subjects": (
+        "Rows that agree in {} share noise, as those of one subject do.",
+        "Settle which you want with groups= (--groups) or independent=True (--independent).",
+    ),
+    "periods": (
+        "Rows that are close in {} share noise, as those of a time series do.",
+        "Settle which you want with time= (--time) or independent=True (--independent).",
+    ),
+    "levels": ("{} has few rows a level.", "The floor's interval is for the levels seen."),
+}
 
 
 def fit_summary(fit: Record) -> Summary:
@@ -27,11 +38,15 @@ def fit_summary(fit: Record) -> Summary:
     ]
     if fit["variance"] == 0:
         rows = [row for row in rows if row[0] != QUANTITIES["rsquared"]]
+    for kind, new in reversed(fit["unseen"].items()):
+        cells = (new[key] for key in ["floor", "bse", "bias_allowance", "conf_int"])
+        rows.insert(1, [f"  for new {kind}", *cells])
     if fit["attained"] is not None:
         label = "Attained (MSE)" if fit["method"] == "ErrorFloor" else "Attained by ErrorFloor"
-        rows.insert(1, [label, fit["attained"], None, None, None])
+        rows.insert(1 + len(fit["unseen"]), [label, fit["attained"], None, None, None])
     blocks: list[str | Table] = [
         f"{meaning(fit)} {reached(fit)}".strip(),
+        *unseen_floors(fit),
         Table(rows, header),
         Table(_facts(fit)),
     ]
@@ -63,7 +78,9 @@ def meaning(fit: Record) -> str:
         )
     limits = f"at least {number(low)}" if high is None else f"{number(low)} to {number(high)}"
     floor, rsquared = f"about {number(fit['floor'])}", f"about {fit['rsquared']:.3f}"
-    if is_wide(fit):
+    if fit["dependence"].get("seen"):
+        floor += f" for the {fit['dependence']['seen']} seen"
+    elif is_wide(fit):
         # A one-sided interval bounds R-squared on the same side as the floor, so not from below.
         least = fit["conf_int"]["rsquared"][0]
         floor, rsquared = f"at most {number(high)}", f"at least {least:.3f}" if least else rsquared
@@ -72,6 +89,20 @@ def meaning(fit: Record) -> str:
         f"of {floor} ({percent(1 - fit['alpha'])} interval: {limits}), and an R-squared of "
         f"{rsquared}."
     )
+
+
+def unseen_floors(fit: Record) -> list[str]:
+    """A paragraph on each floor for new subjects, periods or levels."""
+    paragraphs = []
+    for kind, new in fit["unseen"].items():
+        columns = listing([repr(name) for name in new["columns"]], 6)
+        cause, remedy = UNSEEN[kind]
+        both = f"The floor is about {number(fit['floor'])} for rows like those seen, and about "
+        both += f"{number(new['floor'])} for new {kind}."
+        if kind != "levels" and fit["kind"] == "honest":
+            both += " The interval holds both."
+        paragraphs.append(f"{cause.format(columns)} {both} {remedy}")
+    return paragraphs
 
 
 def reached(fit: Record) -> str:
@@ -122,6 +153,9 @@ def side_by_side(fits: list[Record], names: list[str]) -> Summary:
             rows.append(["  sampling s.e.", *(fit["bse"][name] for fit in fits)])
             rows.append(["  bias allowance", *(f["bias_allowance"][name] for f in fits)])
         rows.append([f"  {level} interval", *(fit["conf_int"][name] for fit in fits)])
+        for kind in UNSEEN if name == "floor" else []:
+            floors = [fit["unseen"].get(kind, {}).get("floor") for fit in fits]
+            rows += [[f"  for new {kind}", *floors]] * any(floors)
     rows += [
         ["Attained by ErrorFloor", *(fit["attained"] for fit in fits)],
         ["Response", *(fit["response"] for fit in fits)],

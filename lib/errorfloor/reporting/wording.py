@@ -51,6 +51,9 @@ def assumptions(dependence: Record) -> str:
     elif dependence["kind"] == "time":
         rows = f"Rows more than {gap(dependence)} apart in {dependence['name']} are assumed "
         rows += "independent"
+    elif seen := dependence.get("seen"):
+        rows = f"Estimates, effects and tests concern the floor for the {seen} seen, not for new "
+        rows += "ones: given the features, rows are assumed independent"
     return (
         f"{rows}. Structure finer than the data resolve counts as noise: the floor's upper limit "
         "allows for that, while its lower limit and all p-values assume that the data resolve "

@@ -12,13 +12,17 @@ from errorfloor.core.arrays import Array
 from errorfloor.core.protocols import Estimate
 from errorfloor.core.records import Record, plain
 from errorfloor.core.sample import Sample
+from errorfloor.core.validation import side
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.labels import Labels
 from errorfloor.inference.analysis import Analysis, Method
-from errorfloor.inference.figures import Figures
+from errorfloor.inference.figures import Figures, Unseen
 from errorfloor.inference.parameters import Kind, Parameters
+from errorfloor.inference.tails import dominant_rows
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.fit_summary import fit_summary
+from errorfloor.reporting.wording import listing
+from errorfloor.results.dependence import holding_both
 from errorfloor.results.parameters import ParameterResults
 from errorfloor.results.stored import Stored
 
@@ -26,6 +30,12 @@ LEAK_NOTE = (
     "The features predict {response!r} all but exactly. Unless the data are that precise, this "
     "is a leak: a feature was computed from the response, or the response from the features. So "
     "small a floor cannot be told from 0."
+)
+NOTED_TAIL = 1.5
+TAIL_NOTE = (
+    "The noise has a heavy tail, so errors larger than any in these rows may hold much of the "
+    "floor. Its upper limit allows for them, and is infinite if the tail sets no bound. A "
+    "logarithm of the response, or a cap on it, gives a sharper question."
 )
 
 
@@ -66,8 +76,14 @@ class FitResults(ParameterResults, Stored):
     )
 
     def __init__(
-        self, model: Model, n_jobs: int, options: Record, found: Analysis | Figures | None
+        self,
+        model: Model,
+        n_jobs: int,
+        options: Record,
+        found: Analysis | Figures | None,
+        unseen: dict[str, Unseen] | None = None,
     ) -> None:
+        self._unseen = unseen or {}
         self.model, self.method = model, type(model).__name__
         self._n_jobs, self._options, self._known = n_jobs, options, dict[Any, Any]()
         self._held = found if isinstance(found, Figures) else None
@@ -115,7 +131,7 @@ class FitResults(ParameterResults, Stored):
 
     @property
     def _parameters(self) -> Parameters:
-        return (self._held or self.analysis).parameters
+        return holding_both((self._held or self.analysis).parameters, self._unseen)
 
     @property
     def _values(self) -> Array:
@@ -139,11 +155,11 @@ class FitResults(ParameterResults, Stored):
             rows = self.resid.to_numpy(), self.fittedvalues.to_numpy()
             figures = replace(figures, residuals=rows[0], predictions=rows[1])
         fit = {"model": self.model, "n_jobs": self._n_jobs, "options": self._options}
-        return fit | {"figures": figures, "tests": self._known}
+        return fit | {"figures": figures, "tests": self._known, "unseen": self._unseen}
 
     def _restore(self, state: Record) -> None:
         FitResults.__init__(self, *(state[k] for k in ("model", "n_jobs", "options", "figures")))
-        self._known = state["tests"]
+        self._known, self._unseen = state["tests"], state.get("unseen", {})
 
     def to_dict(
         self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"
@@ -154,8 +170,10 @@ class FitResults(ParameterResults, Stored):
         if figures.parameters.leaks:
             notes.append(LEAK_NOTE.format(response=labels.response))
         estimates = self._estimates(alpha, kind, alternative)
+        notes += self._tail_notes()
         share = None
         independent = labels.grouping.kind == "independent" and not labels.kept_copies
+        independent &= not labels.grouping.seen
         if independent and figures.response_type == "continuous" and self.floor > 0:
             share = minimax_lower_bound(self.nobs, len(labels.columns)).value
         record = {
@@ -166,6 +184,11 @@ class FitResults(ParameterResults, Stored):
             "columns": labels.columns,
             **estimates,
             "attained": self.attained,
+            "unseen": {
+                name: floor.to_dict(alpha, side(alternative), kind)
+                for name, floor in self._unseen.items()
+            },
+            "dominant_rows": list(self._dominant_rows),
             "minimax_share": share,
             "minimax_lower_bound": share and share * self.floor,
             "dropped_missing": labels.dropped_missing,
@@ -177,6 +200,26 @@ class FitResults(ParameterResults, Stored):
             "notes": notes,
         }
         return dict(plain(record))
+
+    @property
+    def _dominant_rows(self) -> pd.Index:
+        """The labels of the few rows that carry most of the floor, if there are such."""
+        if self.model._sample is None or self._figures.parameters.trials or not self.floor:
+            return pd.Index([])
+        squares = self.model.sample.w * np.nan_to_num(self.resid.to_numpy()) ** 2
+        return self.model.data.row_labels[dominant_rows(squares)]
+
+    def _tail_notes(self) -> list[str]:
+        parameters, notes = self._figures.parameters, []
+        if len(rows := self._dominant_rows):
+            which = f"Row{'s' * (len(rows) > 1)} {listing(list(rows))}"
+            notes.append(
+                f"{which} carr{'y' if len(rows) > 1 else 'ies'} over half of the floor. Check "
+                "for errors in the data there."
+            )
+        if not parameters.trials and (parameters.reference or parameters).tail > NOTED_TAIL:
+            notes.append(TAIL_NOTE)
+        return notes
 
     def summary(
         self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"

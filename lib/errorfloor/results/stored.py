@@ -12,7 +12,7 @@ from errorfloor.core.sample import Sample
 from errorfloor.data.grouping import Grouping
 from errorfloor.data.labels import Labels
 from errorfloor.inference.excess_risk import Difference, ExcessRisk, Loss, NoExcessRisk
-from errorfloor.inference.figures import Figures
+from errorfloor.inference.figures import Figures, Unseen
 from errorfloor.inference.parameters import NormalInterval, ParameterInterval, Parameters
 
 VERSION = 1
@@ -30,6 +30,7 @@ KINDS: dict[str, type] = {
     "no excess risk": NoExcessRisk,
     "difference": Difference,
     "loss": Loss,
+    "unseen": Unseen,
 }
 NAMES = {cls: name for name, cls in KINDS.items()}
 

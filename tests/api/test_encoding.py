@@ -73,7 +73,7 @@ def test_a_binary_response_may_be_boolean_or_text():
         (Y, spoiled(X.tolist(), "broken"), "numbers as text.*'broken' is not a number"),
         (Y, [f"{v:.2f}".replace(".", ",") for v in Y], "numbers as text"),
         (Y, DAYS.astype(str), "dates as text"),
-        (Y, DAYS, "holds dates.*as time.*as groups.*numbers"),
+        (Y, DAYS, "holds dates.*as time.*as groups.*independent=True"),
         (Y, DAYS.to_period(), "holds dates"),
         (Y, [date(2020, 1, 1) + timedelta(day) for day in range(30)], "holds dates"),
         (Y, np.zeros((30, 201)), "limit is 200"),

@@ -12,7 +12,6 @@ from errorfloor.core.protocols import Estimate, Learner, LearntEstimate, rows_ne
 from errorfloor.core.sample import Sample
 from errorfloor.inference.moments import RowTable
 from errorfloor.inference.parameters import Parameters, parameter_values
-from errorfloor.inference.tails import largest, tail_stretch
 
 
 @dataclass(frozen=True)
@@ -106,15 +105,13 @@ class Analysis:
         return own.with_reference(self._learnt_parameters())
 
     def _learnt_parameters(self) -> Parameters:
-        """The default estimator's parameters."""
-        sample, fit = self.sample, self.reference
+        """The default estimator's parameters, with the share of its error between groups."""
+        sample, fit, dependence = self.sample, self.reference, self.sample.dependence
         parameters = RowTable.of_learnt(sample, fit).parameters()
-        tail = tail_stretch(largest(sample.w * fit.squares), fit.floor, len(sample))
-        parameters, dependence = replace(parameters, tail=tail), sample.dependence
-        if dependence.independent or dependence.time is not None or not fit.floor or sample.classes:
+        if dependence.independent or dependence.time is not None or not parameters.attained:
             return parameters
-        errors = (sample.y - fit.predictions) / np.sqrt(fit.floor)
-        totals, sizes = (dependence.totals(sample.w * terms) for terms in (errors, 1.0))
-        between = np.sum(totals**2 / sizes) / np.sum(sample.w * errors**2)
+        errors = sample.responses - fit.predictions.reshape(len(sample), -1)
+        totals, sizes = dependence.totals(sample.w[:, None] * errors), dependence.totals(sample.w)
+        between = np.sum(totals.T**2 / sizes) / (sizes.sum() * parameters.attained)
         df = max(dependence.units(len(sample)) - 1, 1)
         return replace(parameters, between=float(between), between_df=df)

@@ -14,6 +14,7 @@ from errorfloor.core.arrays import Array
 from errorfloor.core.protocols import Estimate, LearntEstimate
 from errorfloor.core.sample import Sample
 from errorfloor.inference.parameters import Parameters
+from errorfloor.inference.tails import largest, tail_stretch
 
 
 class Origin(NamedTuple):
@@ -91,7 +92,8 @@ class RowTable:
         not_binary = np.count_nonzero((y != 0) & (y != 1))
         counts = np.array([np.count_nonzero(w), not_binary, self.pair_variance * (w @ w)])
         sums = np.append(terms.sum(axis=1), plain)
-        return Moments(origin, sums, counts, totals @ totals.T, np.concatenate(powers))
+        top = largest(w * (self.influence + self.floor))
+        return Moments(origin, sums, counts, totals @ totals.T, np.concatenate(powers), top)
 
     def parameters(self) -> Parameters:
         return self.moments(Origin.of(self.sample, self.floor)).parameters()
@@ -111,6 +113,8 @@ class Moments:
         Of the first four sums, taken within each cluster.
     powers : ndarray
         The same for E^k W^(3 - k) and E^k W^(4 - k), where E sums e and W the weights.
+    top : ndarray
+        The largest weighted pseudo-values, which show the tail.
     """
 
     origin: Origin
@@ -118,10 +122,13 @@ class Moments:
     counts: Array
     products: Array
     powers: Array
+    top: Array
 
     def __add__(self, other: "Moments") -> "Moments":
         names = ("sums", "counts", "products", "powers")
-        return Moments(self.origin, *(getattr(self, n) + getattr(other, n) for n in names))
+        sums, counts, products, powers = (getattr(self, n) + getattr(other, n) for n in names)
+        top = largest(np.append(self.top, other.top))
+        return Moments(self.origin, sums, counts, products, powers, top)
 
     def parameters(self) -> Parameters:
         (centre, unit, level, _), weight = self.origin, self.sums[0]
@@ -147,9 +154,11 @@ class Moments:
         spread = max(square - shift**2, 0.0)
         # Korn and Graubard (1998): the independent rows that would give as precise a mean of y.
         trials = np.clip(spread / (of_means[2, 2] or np.inf) + 1, units, max(nobs, units))
+        floor = max(float(level + excess * unit**2), 0.0)
+        bounded = not not_binary or self.origin.shares is not None
         return Parameters(
             round(nobs),
-            max(float(level + excess * unit**2), 0.0),
+            floor,
             float(spread + of_means[2, 2]) * unit**2,
             float(spread * unit**2 + (centre + shift * unit) ** 2),
             covariance,
@@ -159,4 +168,5 @@ class Moments:
             float(optimism),
             attained=None if np.isnan(loss) else float(loss),
             trials=None if not_binary else float(trials),
+            tail=1.0 if bounded else tail_stretch(self.top, floor * weight / nobs, nobs),
         ).allowing_for_a_leak()

@@ -217,7 +217,7 @@ class FitResults(ParameterResults, Stored):
                 f"{which} carr{'y' if len(rows) > 1 else 'ies'} over half of the floor. Check "
                 "for errors in the data there."
             )
-        if not parameters.trials and (parameters.reference or parameters).tail > NOTED_TAIL:
+        if (parameters.reference or parameters).tail > NOTED_TAIL:
             notes.append(TAIL_NOTE)
         return notes
 

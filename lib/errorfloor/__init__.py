@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from errorfloor.reporting.document import Summary
     from errorfloor.results import FloorResults, summary_col
     from errorfloor.results.hypotheses import HypothesisTest
+    from errorfloor.results.shapley import ShapleyShares
     from errorfloor.results.terms import Selection, TermTests
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "LocalLinear",
     "Partition",
     "Selection",
+    "ShapleyShares",
     "Summary",
     "TermTests",
     "bounds",
@@ -37,6 +39,7 @@ _HOMES = {
     "LocalLinear": "models",
     "Partition": "models",
     "Selection": "results.terms",
+    "ShapleyShares": "results.shapley",
     "Summary": "reporting.document",
     "TermTests": "results.terms",
     "load": "loading",

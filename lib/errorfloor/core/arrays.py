@@ -16,3 +16,10 @@ def differs(first: ArrayLike, second: ArrayLike) -> BoolArray:
 def centred(values: Array) -> Array:
     """Deviations from each column's mean. A constant's are exactly 0, though its mean may round."""
     return values - np.clip(values.mean(axis=0), values.min(axis=0), values.max(axis=0))
+
+
+def on_simplex(values: Array) -> Array:
+    """The nearest probabilities to each row of `values`, in the Euclidean norm."""
+    excess = np.cumsum(-np.sort(-values, axis=1), axis=1) - 1
+    shift = np.max(excess / np.arange(1, values.shape[1] + 1), axis=1, keepdims=True)
+    return np.maximum(values - shift, 0)

@@ -1,13 +1,17 @@
 """The results of a fit, for every model."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
+from errorfloor.core.validation import check_alpha
 from errorfloor.inference.parameters import Kind
+from errorfloor.inference.shapley import Shares, shapley_shares
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.fit_summary import side_by_side
 from errorfloor.reporting.hypothesis_summaries import tests_side_by_side
 from errorfloor.results.displays import DisplayResults
 from errorfloor.results.hypotheses import HypothesisTest
+from errorfloor.results.shapley import ShapleyShares
 
 
 class FloorResults(DisplayResults):
@@ -26,6 +30,32 @@ class FloorResults(DisplayResults):
     """
 
     __module__ = "errorfloor"
+
+    def shapley(self, alpha: float = 0.05) -> ShapleyShares:
+        """Divide the best R-squared among the terms.
+
+        Every subset of up to 8 terms gets a quick fit by `ErrorFloor`, in every model. Of more
+        terms, subsets are sampled. Of more than 20,000 rows, so many are drawn for these fits.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+
+        Returns
+        -------
+        ShapleyShares
+            Print it, or read its `table`.
+        """
+        check_alpha(alpha)
+        return ShapleyShares.of(self._shares, self.model.data, alpha)
+
+    @cached_property
+    def _shares(self) -> Shares:
+        terms = [columns for columns in self.model.data.terms.values() if columns]
+        if not terms:
+            raise ValueError("The model has no features, so there is nothing to divide.")
+        return shapley_shares(self.analysis, terms)
 
 
 def summary_col(

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray, on_simplex
 from errorfloor.core.parallel import map_tasks, one_blas_thread
 from errorfloor.core.protocols import (
     ContrastBatch,
@@ -26,7 +26,7 @@ from errorfloor.estimators.kernel.learning import learn
 from errorfloor.estimators.kernel.parameters import Parameters
 
 BATCH_ROWS = 8_000
-ROUGH = 0.4  # the effort of a rough fit
+ROUGH = 0.25  # the effort of a rough fit
 THREADED_ROWS = 400  # with fewer, threads only wait for the interpreter
 
 
@@ -83,7 +83,7 @@ class KernelEstimate:
         place[order] = np.arange(len(order))
         errors, self.squares = self._fit.errors[place] * unit, corrected.squares[place] * unit**2
         predictions = np.clip(y - errors, y.min(), y.max())
-        self.predictions = _on_simplex(y - errors) if sample.classes else predictions[:, 0]
+        self.predictions = on_simplex(y - errors) if sample.classes else predictions[:, 0]
         self.residuals = np.copysign(np.sqrt(self.squares), errors[:, errors.var(axis=0).argmax()])
         self.floor = float(np.average(self.squares, weights=sample.weights))
         self.allowance, self.optimism = corrected.allowance * unit**2, corrected.optimism * unit**2
@@ -132,10 +132,3 @@ class KernelEstimate:
             return work(Contrasts.of(blocks, y, self.order))
 
         return map_tasks(run, runs(fit.blocks, BATCH_ROWS), self._n_jobs, "Scores")
-
-
-def _on_simplex(values: Array) -> Array:
-    """The nearest probabilities to each row of `values` (Held, Wolfe and Crowder 1974)."""
-    excess = np.cumsum(-np.sort(-values, axis=1), axis=1) - 1
-    shift = np.max(excess / np.arange(1, values.shape[1] + 1), axis=1, keepdims=True)
-    return np.maximum(values - shift, 0)

@@ -167,3 +167,45 @@ def test_a_few_rows_of_noise_promise_nothing_and_the_page_is_reproducible():
     assert len(page.addresses) == 3
     with rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         assert html == html_page(findings)
+
+
+def written(fit, tmp_path, **options):
+    fit.report(tmp_path / "page.html", terms=False, **options)
+    return Page((tmp_path / "page.html").read_text(encoding="utf-8")).text
+
+
+def test_the_page_says_where_the_room_is_and_what_more_rows_would_do(tmp_path):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"age": rng.random(300), "<b>size": 4000 * rng.random(300)})
+    fit = ef.ErrorFloor(x["age"].to_numpy() + rng.normal(0, 0.3, 300), x).fit(n_jobs=1)
+    edge = fit.by("<b>size").index[-1].left
+    text = written(fit, tmp_path, predictions=x["age"] + (x["<b>size"] > edge))
+    assert f"Most of the room for improvement is where <b>size is over {edge}." in text
+    rows, halved = figures(r"are (\d+)% of all, and hold nearly all .* roughly (\S+) rows", text)
+    assert rows == round(100 * np.mean(x["<b>size"] > edge)) and 900 < halved < 1500
+    even = written(fit, tmp_path, predictions=x["age"] + 0.5, by="age")
+    assert "No part that was looked at" in even and "Error floor of y by age" in even
+
+
+def test_a_tail_without_an_upper_limit_gets_none_on_the_page(tmp_path):
+    rng = np.random.default_rng(0)
+    fit = ef.ErrorFloor(rng.pareto(1.0, 300), rng.random(300)).fit(n_jobs=1)
+    assert fit.conf_int().loc["floor", 1] == np.inf
+    text = written(fit, tmp_path, predictions=np.ones(300))
+    assert "may make it far larger" in text and "to halve the range" not in text
+    with pytest.raises(ValueError, match="to infinity"):
+        fit.rows_needed(width=0.5)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_both_floors_are_on_the_first_screen(tmp_path):
+    rng, subject = np.random.default_rng(0), np.arange(200) // 5
+    y = rng.standard_normal(40)[subject] + rng.normal(0, 0.2, 200)
+    fit = ef.ErrorFloor(y, np.column_stack([rng.random((40, 2))[subject], rng.random(200)])).fit()
+    text = written(fit, tmp_path).partition("What to do next")[0]
+    seen, new = figures(
+        r"about (\S+) for the subjects seen .* new subjects, .*? about (\S+),", text
+    )
+    assert [seen, new] == pytest.approx([0.2, 1], rel=0.3) and "at most" not in text
+    with pytest.raises(ValueError, match="two floors"):
+        fit.rows_needed(width=0.5)

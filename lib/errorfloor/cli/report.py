@@ -4,6 +4,7 @@ import json
 import warnings
 from argparse import Namespace
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -93,21 +94,20 @@ def analyse(data: bytes, source: str, options: Namespace, form: str) -> Findings
         if wanted is not None
     }
     results, alpha, margin = model.fit(n_jobs=options.jobs), options.alpha, options.margin
-    misfit = None
+    is_page = form == "html"
+    findings = results._findings(
+        None, table.predictions, table.folds, by=None, search=is_page, alpha=alpha, margin=margin
+    )
     if table.predictions is not None:
-        misfit = results.lack_of_fit(
-            predictions=table.predictions, folds=table.folds, margin=margin
-        )
-        if (judged := table.predictions[model.data.row_labels].count()) < results.nobs:
+        judged = table.predictions[model.data.row_labels].count()
+        if judged < results.nobs:
             notes.append(f"The predictions were judged on the {judged:,} rows that have one.")
-    wants_terms = form == "html" if options.terms is None else options.terms
-    return Findings(
-        results,
-        lack_of_fit=misfit,
+    wants_terms = is_page if options.terms is None else options.terms
+    return replace(
+        findings,
         subset_test=results.subset_test(**subset, margin=margin) if subset else None,
         terms=results.wald_test_terms(alpha) if wants_terms else None,
         selection=results.select(alpha) if options.select else None,
-        alpha=alpha,
         source=source,
         notes=notes,
     )

@@ -9,7 +9,7 @@ from errorfloor.core.arrays import Array, IntArray
 
 FEWEST_ROWS = 5  # that a value needs for a segment of its own
 MOST_BINS = 10
-SLACK = 0.15  # the share of a bin's rows by which an edge may move to become a round number
+SLACK = 0.25  # the share of a bin's rows by which an edge may move to become a round number
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ MOST_ROWS = 1e15
 
 def rows_for_width(pilot: Parameters, width: float, alpha: float, fewest: int) -> float:
     """The rows, `fewest` or more, at which the floor's interval spans `width` times the floor."""
-    if pilot.allowance >= pilot.floor:
+    if pilot.allowance >= pilot.floor or np.isinf(pilot.tail):
         raise ValueError(
-            "This pilot cannot tell its floor from 0, so it cannot say how fast the interval "
-            "narrows. Plan from a pilot with more rows."
+            "This pilot's interval reaches to 0 or to infinity, so it cannot say how fast the "
+            "interval narrows. Plan from a pilot with more rows."
         )
 
     def excess(log_rows: float) -> float:

@@ -59,6 +59,9 @@ def segment_parameters(moments: Moments, whole: Parameters) -> Parameters:
         allowance=min(whole.allowance * ratio + further, own.floor),
         optimism=whole.optimism * ratio,
         trials=whole.trials and own.trials,
+        tail=max(own.tail, whole.tail),
+        between=whole.between,
+        between_df=whole.between_df,
     )
 
 
@@ -79,10 +82,10 @@ def hot_spot(
     columns: Iterable[tuple[Bins, IntArray]],
     alpha: float,
 ) -> HotSpot | None:
-    """The part, of up to half the rows, whose room most clearly exceeds that of the rest.
+    """The part, of up to half the rows, that holds most room beyond its share.
 
     `room` is each row's loss less its share of the floor. The parts are single segments, and the
-    two ends of a number's range. None is returned if chance explains them all (Bonferroni).
+    two ends of a number's range. A part must exceed the rest beyond chance (Bonferroni).
     """
     total, found = weights @ room, []
     for column, (bins, codes) in enumerate(columns):
@@ -99,8 +102,8 @@ def hot_spot(
                 held = min(float(weights @ (room * inside) / (total or np.inf)), 1.0)
                 spot = HotSpot(column, first, last, float(share), held)
                 found.append((_z_score(room, weights, dependence, inside), spot))
-    z, best = max(found, default=(0.0, None))
-    return best if total > 0 and found and z > -ndtri(alpha / len(found)) else None
+    shown = [spot for z, spot in found if total > 0 and z > -ndtri(alpha / len(found))]
+    return max(shown, key=lambda spot: spot.room - spot.rows, default=None)
 
 
 def _z_score(values: Array, weights: Array, dependence: Dependence, inside: BoolArray) -> float:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from errorfloor.reporting.document import CONTROL_CHARACTERS
 from errorfloor.reporting.wording import EVERYDAY
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-BLUE, ORANGE, GREY, INK = "#2f6fad", "#e69f00", "#b4bcc6", "#1c2733"
+BLUE, PALE, ORANGE, GREY, INK = "#2f6fad", "#a9c6e4", "#e69f00", "#b4bcc6", "#1c2733"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that $x$ stays text
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "ncols": 2, "borderaxespad": 0}
 LONGEST_NAME = 26
@@ -31,6 +32,12 @@ def named_lines(names: list[Any], ax: "Axes | None") -> "Axes":
     ax.set_ylim(len(names) - 0.4, -0.6)
     plain_ticks(ax.xaxis)
     return ax
+
+
+def to_edge(table: pd.DataFrame, upper: str) -> pd.Series:
+    """The upper limits, with those that are absent or infinite drawn well beyond all else."""
+    finite = table.where(np.isfinite(table))
+    return finite[upper].fillna(1.3 * finite.max(axis=None))
 
 
 def short_name(label: object) -> str:

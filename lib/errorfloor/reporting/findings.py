@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+import pandas as pd
+
 from errorfloor.core.records import Record
 from errorfloor.reporting.document import Summary
 from errorfloor.reporting.fit_summary import fit_summary
@@ -11,10 +13,12 @@ from errorfloor.reporting.hypothesis_summaries import (
     selection_summary,
     terms_summary,
 )
+from errorfloor.reporting.segment_summary import segment_record, segment_summary
 from errorfloor.reporting.sources import Fit, Test, Tests
 
 LAYOUTS = {
     "lack_of_fit": hypothesis_summary,
+    "by": segment_summary,
     "subset_test": hypothesis_summary,
     "term_tests": terms_summary,
     "selection": selection_summary,
@@ -32,6 +36,14 @@ class Findings:
         What the methods of these names returned for `results`.
     terms : TermTests, optional
     selection : Selection, optional
+    shapley : ShapleyShares, optional
+    by : DataFrame, optional
+        What `results.by` returned, at this `alpha`.
+    hot_spot : dict, optional
+        The segment of `by`'s column in which the model's room gathers, and its shares of the rows
+        and of the room.
+    accuracy : float, optional
+        The share of rows whose class the model gets right.
     alpha : float
         One minus the confidence level.
     source : str, optional
@@ -46,6 +58,10 @@ class Findings:
     subset_test: Test | None = None
     terms: Tests | None = None
     selection: Tests | None = None
+    shapley: Tests | None = None
+    by: pd.DataFrame | None = None
+    hot_spot: Record | None = None
+    accuracy: float | None = None
     alpha: float = 0.05
     source: str | None = None
     notes: Sequence[str] = ()
@@ -58,7 +74,10 @@ class Findings:
             "subset_test": self.subset_test and self.subset_test.to_dict(self.alpha),
             "term_tests": self.terms and self.terms.to_dict(),
             "selection": self.selection and self.selection.to_dict(),
+            "shapley": self.shapley and self.shapley.to_dict(),
         }
+        if self.by is not None:
+            tests["by"] = segment_record(self.by, record["response"], self.alpha)
         return {
             "source": self.source,
             **record,

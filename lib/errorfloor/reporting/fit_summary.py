@@ -10,7 +10,7 @@ QUANTITIES = {
     "rsquared": "Best R-squared",
     "second_moment": "Second moment S*",
 }
-WIDE = 0.5  # a lower limit below this share of the estimate
+WIDE = 0.5  # a lower limit below this share of the estimate, or an upper one as far above it
 SAMPLING_ONLY = (
     "These intervals hold sampling error only. They ignore smoothing bias, which raises the "
     "estimate, so the true floor may lie below them."
@@ -65,7 +65,7 @@ def fit_summary(fit: Record) -> Summary:
 def is_wide(fit: Record) -> bool:
     """Whether the floor's interval supports no more than an upper limit."""
     low, high = fit["conf_int"]["floor"]
-    return high is not None and high > 0 and low <= WIDE * fit["floor"]
+    return bool(high) and (low <= WIDE * fit["floor"] or WIDE * high >= fit["floor"])
 
 
 def meaning(fit: Record) -> str:

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from io import BytesIO
 from typing import Any
 
+from errorfloor.core.records import Record
 from errorfloor.inference.parameters import LEAK
 from errorfloor.reporting import plots, wording
 from errorfloor.reporting.canvas import lines_height
@@ -16,6 +17,8 @@ from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.fit_summary import is_wide
 from errorfloor.reporting.hypothesis_summaries import verdict
 from errorfloor.reporting.rounding import Scale, shares
+from errorfloor.reporting.segment_summary import MISSING, segment_words
+from errorfloor.reporting.sources import Fit
 
 # Text stays text in the SVG, so that the browser finds a font for any script.
 SVG_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "errorfloor", "font.size": 10.5}
@@ -43,22 +46,22 @@ def html_page(findings: Findings, *, title: str | None = None, units: str | None
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    results, alpha, terms = findings.results, findings.alpha, findings.terms
-    fit = findings.to_dict()
-    scale = Scale(fit)
+    results, alpha, fit = findings.results, findings.alpha, findings.to_dict()
+    scale, features = Scale(fit), lines_height(len(fit["features"]))
     if units and scale.is_brier:
-        raise ValueError("A 0/1 target is judged by the Brier score, which has no units.")
+        raise ValueError("A class target is judged by the Brier score, which has no units.")
     draw = {
         "variance": (partial(plots.plot_variance, results, findings.lack_of_fit, alpha=alpha), 2.0),
         "convergence": (partial(plots.plot_convergence, results, alpha=alpha), 2.7),
     }
-    if terms is not None:
-        draw["terms"] = (
-            partial(plots.plot_terms, terms, results),
-            lines_height(len(fit["features"])),
-        )
-    if fit["columns"]:
-        draw["noise"] = partial(plots.plot_noise, results, alpha=alpha), 3.0
+    if findings.shapley is not None:
+        draw["shapley"] = partial(plots.plot_shapley, findings.shapley), features
+    elif findings.terms is not None:
+        draw["terms"] = partial(plots.plot_terms, findings.terms, results), features
+    if (by := findings.by) is not None:
+        draw["by"] = partial(plots.plot_by, by, results, alpha=alpha), lines_height(len(by))
+    elif fit["columns"] and fit["attained"]:
+        draw["by"] = partial(plots.plot_noise, results, alpha=alpha), 3.0
 
     templates = Environment(
         loader=PackageLoader("errorfloor.reporting"),
@@ -74,15 +77,36 @@ def html_page(findings: Findings, *, title: str | None = None, units: str | None
         units=f" {units}" if units else "",
         scale=scale,
         shares=shares,
-        at_most=is_wide(fit),
+        at_most=is_wide(fit) and not fit["dependence"]["seen"],  # else it holds two floors
         leaks=fit["attained"] is not None
         and min(fit["attained"], fit["floor"]) < LEAK * fit["variance"],
         little_gain=LITTLE_GAIN,
+        accuracy=findings.accuracy,
+        spot=_hot_spot(findings),
+        rows_needed=_rows_needed(results, fit),
         notes=[_without_options(note) for note in fit["notes"]],
         pictures={name: _picture(*how) for name, how in draw.items()},
         summaries=findings.summaries(),
         version=version("errorfloor"),
     )
+
+
+def _hot_spot(findings: Findings) -> Record | None:
+    """The hot spot, with a clause such as "size is over 2,500" that says where it is."""
+    if (spot := findings.hot_spot) is None or findings.by is None:
+        return None
+    words = "missing" if spot["segment"] == MISSING else segment_words(spot["segment"])
+    return spot | {"where": f"{findings.by.index.name} is {words}"}
+
+
+def _rows_needed(results: Fit, fit: Record) -> int | None:
+    """The rows that would halve the floor's interval, if this fit can tell."""
+    low, high = fit["conf_int"]["floor"]
+    try:
+        width = (high - low) / fit["floor"] / 2 if high and fit["floor"] else None
+        return results.rows_needed(width=width, alpha=fit["alpha"]) if width else None
+    except ValueError:
+        return None
 
 
 def _without_options(note: str) -> str:

@@ -15,12 +15,14 @@ from errorfloor.reporting.canvas import (
     LITERAL,
     MOST_LINES,
     ORANGE,
+    PALE,
     finish,
     from_zero,
     named_lines,
     new_axes,
     plain_ticks,
     short_name,
+    to_edge,
 )
 from errorfloor.reporting.rounding import Scale
 from errorfloor.reporting.segment_summary import segment_words
@@ -95,8 +97,10 @@ def plot_variance(
         ax.barh(0, width, 0.8, left=start, color=colour, edgecolor="white", label=legend)
         start += width
     low, high = fit["conf_int"]["floor"]
+    ends = "|-" if high is not None else "-"
+    high = max(start, variance) if high is None else high  # it runs to the edge
     interval = f"{percent(1 - alpha)} interval of the floor"
-    marks = ax.plot([low, high], [0, 0], "|-", color=INK, ms=10, label=interval, clip_on=False)
+    marks = ax.plot([low, high], [0, 0], ends, color=INK, ms=10, label=interval, clip_on=False)
     if start > variance * (1 + 1e-9):
         marks += ax.plot([variance] * 2, [-0.5, 0.5], ":", color=INK, label="Predicting the mean")
     ax.set(xlim=(0, max(start, high) or 1), ylim=(-0.5, 0.5), yticks=[])
@@ -135,7 +139,7 @@ def plot_terms(tests: Tests, results: Fit | None = None, *, ax: "Axes | None" = 
     ax = named_lines(list(table.index), ax)
     places, shown = np.arange(len(table)), table["pvalue_adjusted"].to_numpy() < alpha
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.hlines(places, rises["ci_lower"], rises["ci_upper"], BLUE)
+    ax.hlines(places, rises["ci_lower"], to_edge(rises, "ci_upper"), BLUE)
     level = f"{alpha:g}"
     for rows, face, label in [(shown, BLUE, f"< {level}"), (~shown, "white", f"≥ {level}")]:
         if rows.any():
@@ -145,6 +149,33 @@ def plot_terms(tests: Tests, results: Fit | None = None, *, ax: "Axes | None" = 
     ax.set_xlabel(label + _largest(table, every), **LITERAL)
     order = listing(list(table.index))
     return finish(ax, f"The loss from dropping each feature, largest first: {order}.")
+
+
+def plot_shapley(shares: Tests, *, ax: "Axes | None" = None) -> "Figure":
+    """Show each term's share of the best R-squared, with its interval. The 25 largest are drawn.
+
+    Parameters
+    ----------
+    shares : ShapleyShares
+        What ``results.shapley`` returned.
+    ax : Axes, optional
+
+    Returns
+    -------
+    Figure
+    """
+    record = shares.to_dict()
+    every = pd.DataFrame(record["terms"]).set_index("term").astype(float)
+    table = every.sort_values("share", ascending=False, kind="stable").head(MOST_LINES)
+    ax, places = named_lines(list(table.index), ax), np.arange(len(table))
+    ax.barh(places, table["share"], 0.65, color=PALE, label="Shapley share")
+    interval = f"{percent(1 - record['alpha'])} interval"
+    ax.hlines(places, table["ci_lower"], table["ci_upper"], BLUE, label=interval)
+    ax.xaxis.set_major_formatter(lambda share, _: percent(share))
+    label = f"Share of the variance\nof {short_name(record['response'])} explained"
+    ax.set_xlabel(label + _largest(table, every), **LITERAL)
+    parts = listing([f"{term} ({share:.0%})" for term, share in table["share"].items()])
+    return finish(ax, f"Each feature's share of the variance, largest first: {parts}.")
 
 
 def plot_by(
@@ -169,14 +200,14 @@ def plot_by(
     drawn = table[table["nobs"].rank(method="first", ascending=False).to_numpy() <= MOST_LINES]
     errors, words = drawn.map(scale.error), [segment_words(label) for label in drawn.index]
     ax, places, thin = named_lines(words, ax), np.arange(len(drawn)), drawn["ci_lower"].isna()
-    ax.hlines(places, errors["ci_lower"], errors["ci_upper"], BLUE)
+    ax.hlines(places, errors["ci_lower"], to_edge(errors.drop(columns="nobs"), "ci_upper"), BLUE)
     best = f"Best possible ({percent(1 - alpha)} interval)"
     ax.plot(errors["floor"].mask(thin), places, "o", color=BLUE, label=best)
     if thin.any():
         ax.plot(errors["floor"].where(thin), places, "x", color=INK, label="Too few rows to judge")
     said = [f"{at}: {number(error, 2)}" for at, error in zip(words, errors["floor"], strict=True)]
     if "mse" in errors:
-        ax.plot(errors["mse"], places, "D", color=ORANGE, label="The model", ms=5)
+        ax.plot(errors["mse"], places, "D", color=ORANGE, label="Your model", ms=5)
         pairs = zip(said, errors["mse"], strict=True)
         said = [f"{text} (the model {number(error, 2)})" for text, error in pairs]
     ax.set_xlim(left=0)
@@ -207,7 +238,7 @@ def plot_convergence(results: Fit, *, alpha: float = 0.05, ax: "Axes | None" = N
     scale = Scale(fit := results.to_dict())
     curve, ax = results.floor_by_size(alpha).map(scale.error), new_axes(ax)
     ax.axhline(curve["floor"].iloc[-1], color=GREY, linestyle="dashed")
-    ax.vlines(curve.index, curve["low"], curve["high"], BLUE)
+    ax.vlines(curve.index, curve["low"], to_edge(curve, "high"), BLUE)
     best = f"Best possible ({percent(1 - alpha)} interval)"
     ax.plot(curve.index, curve["floor"], "o-", color=BLUE, label=best)
     ax.plot(curve.index, curve["attained"], "s-", color=INK, ms=4, lw=1, label="Reached")
@@ -261,7 +292,13 @@ def plot_noise(
     else:
         plain_ticks(ax.xaxis)
     ax.axhline(fit["rmse"], color=GREY, linestyle="dashed", label="All rows")
-    ax.vlines(at, bins["low"], bins["high"], BLUE, label=f"{percent(1 - alpha)} interval")
+    ax.vlines(
+        at,
+        bins["low"],
+        to_edge(bins.drop(columns="nobs"), "high"),
+        BLUE,
+        label=f"{percent(1 - alpha)} interval",
+    )
     thin = bins["low"].isna().to_numpy() & (bins["noise"] > 0).to_numpy()
     ax.plot(at[~thin], bins["noise"][~thin], "o", color=BLUE)
     if thin.any():

@@ -15,8 +15,10 @@ class Scale:
     def __init__(self, fit: Record) -> None:
         self.is_brier = fit["response_type"] in ("binary", "classes")
         self.name = "Brier score" if self.is_brier else "typical miss"
-        low, high = map(self.error, fit["conf_int"]["floor"])
-        self.place = _place(high - low)
+        low, high = fit["conf_int"]["floor"]
+        self.place = _place(
+            self.error(4 * fit["floor"] if high is None else high) - self.error(low)
+        )
 
     def error(self, mse: float) -> float:
         return max(mse, 0.0) ** (1 if self.is_brier else 0.5)

@@ -14,6 +14,8 @@ class Fit(Protocol):
 
     def floor_by_size(self, alpha: float = ...) -> pd.DataFrame: ...
 
+    def rows_needed(self, *, width: float, alpha: float) -> int: ...
+
     def noise_by_feature(self, feature: Any = ..., alpha: float = ...) -> pd.DataFrame: ...
 
 
@@ -24,6 +26,6 @@ class Test(Protocol):
 
 
 class Tests(Protocol):
-    """`TermTests` or `Selection`."""
+    """`TermTests`, `Selection` or `ShapleyShares`."""
 
     def to_dict(self) -> Record: ...

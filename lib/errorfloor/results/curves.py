@@ -8,29 +8,25 @@ from errorfloor.core.ordering import shuffled_rank
 from errorfloor.core.protocols import rows_needed
 from errorfloor.core.sample import Sample
 from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.parameters import FLOOR
+from errorfloor.inference.figures import Figures
 
 HALVINGS = 3
 FEWEST_ROWS = 25
 FEWEST_UNITS = 5
 
 
-def floor_on_halves(whole: Analysis, alpha: float) -> pd.DataFrame:
-    """The floor, its limits and the attained error on nested subsamples, up to half of the rows."""
+def fits_on_halves(whole: Analysis) -> list[Figures]:
+    """The figures of nested subsamples, from the smallest up to half of the rows."""
     if whole.method.options.get("train") is not None:
         raise ValueError("A fit with its own train= cannot be repeated on fewer rows.")
-    sample = whole.sample
+    sample, fits = whole.sample, []
     turn, fewest = _turns(sample), max(FEWEST_ROWS, 2 * rows_needed(sample.x.shape[1]))
-    columns = ["floor", "low", "high", "attained"]
-    table = pd.DataFrame(index=pd.Index([], int, name="nobs"), columns=columns, dtype=float)
     for halving in range(HALVINGS, 0, -1):
         units = (int(turn.max()) + 1) >> halving
         part = sample.rows(turn < units)
         if units >= FEWEST_UNITS and len(part) >= fewest and np.ptp(part.y) > 0:
-            fit = Analysis(part, whole.method)
-            limits = fit.parameters.conf_int(FLOOR, alpha, "two-sided", "honest")
-            table.loc[len(part)] = [fit.values[FLOOR], *limits, fit.parameters.attained]
-    return table
+            fits.append(Figures.of(Analysis(part, whole.method)))
+    return fits
 
 
 def _turns(sample: Sample) -> IntArray:

@@ -1,16 +1,23 @@
 """The plots of a fit, the tables behind them, and its page."""
 
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from errorfloor.core.validation import check_alpha
+from errorfloor.inference.bins import MOST_BINS
+from errorfloor.inference.figures import Figures
+from errorfloor.inference.parameters import FLOOR
 from errorfloor.reporting import plots
 from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.page import html_page
 from errorfloor.results import curves
 from errorfloor.results.hypotheses import HypothesisTest
 from errorfloor.results.room import RoomResults
+from errorfloor.results.segments import find_room, floor_by_segment, most_uneven
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,9 +50,8 @@ class DisplayResults(RoomResults):
         return plots.variance_parts(self, self._model_test(results, predictions, folds))
 
     def _model_test(self, results: Any, predictions: Any, folds: Any) -> HypothesisTest | None:
-        if all(given is None for given in (results, predictions, folds)):
-            return None
-        return self.lack_of_fit(results, predictions=predictions, folds=folds)
+        model = self._judged(results, predictions, folds)
+        return model and model.test
 
     def plot_terms(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
         """Plot the effects and intervals of `wald_test_terms`."""
@@ -57,10 +63,18 @@ class DisplayResults(RoomResults):
 
     def floor_by_size(self, alpha: float = 0.05) -> pd.DataFrame:
         """The columns floor, low, high and attained on nested random subsamples, by their rows."""
-        whole = [self.floor, *self.conf_int(alpha).loc["floor"], self.attained]
-        table = curves.floor_on_halves(self.analysis, alpha)
-        table.loc[self.nobs] = whole
-        return table
+        rows = {self.nobs: [self.floor, *self.conf_int(alpha).loc["floor"], self.attained]}
+        for fit in self._halves:
+            limits = fit.parameters.conf_int(FLOOR, alpha, "two-sided", "honest")
+            rows[fit.parameters.nobs] = [fit.values[FLOOR], *limits, fit.parameters.attained]
+        columns = ["floor", "low", "high", "attained"]
+        return (
+            pd.DataFrame.from_dict(rows, "index", float, columns).sort_index().rename_axis("nobs")
+        )
+
+    @cached_property
+    def _halves(self) -> list[Figures]:
+        return curves.fits_on_halves(self.analysis)
 
     def plot_by(
         self,
@@ -83,6 +97,7 @@ class DisplayResults(RoomResults):
         *,
         predictions: Any = None,
         folds: Any = None,
+        by: Any = None,
         title: str | None = None,
         units: str | None = None,
         terms: bool = True,
@@ -96,6 +111,9 @@ class DisplayResults(RoomResults):
             A file that ends in .html. It is replaced if it exists.
         results, predictions, folds : optional
             A model to set against the floor, as in `lack_of_fit`.
+        by : label, int or array_like, optional
+            The column to split the rows by, as in `by`. By default it is the feature along which
+            the model's room gathers or, failing that, along which the noise differs most.
         title, units : str, optional
             The heading, and the units of the response.
         terms : bool
@@ -105,7 +123,36 @@ class DisplayResults(RoomResults):
         """
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"A report is an HTML page, so {str(path)!r} must end in .html.")
-        test = self._model_test(results, predictions, folds)
+        findings = self._findings(results, predictions, folds, by=by, search=True, alpha=alpha)
         tests = self.wald_test_terms(alpha) if terms and self.model.data.terms else None
-        findings = Findings(self, lack_of_fit=test, terms=tests, alpha=alpha)
+        findings = replace(findings, terms=tests)
         Path(path).write_text(html_page(findings, title=title, units=units), encoding="utf-8")
+
+    def _findings(
+        self,
+        results: Any,
+        predictions: Any,
+        folds: Any,
+        *,
+        by: Any,
+        search: bool,
+        alpha: float,
+        margin: float | None = None,
+    ) -> Findings:
+        """The findings on a model and on segments. Without `by`, `search` picks a feature."""
+        check_alpha(alpha)
+        splitters = [self._splitter(by)] if by is not None else []
+        findings, losses, spot = Findings(self, alpha=alpha), None, None
+        if search and by is None and self.analysis.has_reference and self.floor > 0:
+            splitters = self._splitters
+        if judged := self._judged(results, predictions, folds, margin):
+            test, losses, accuracy = judged
+            findings = replace(findings, lack_of_fit=test, accuracy=accuracy)
+            if test.conf_int(alpha, "two-sided")[0] > 0:
+                spot = find_room(self.analysis, splitters, losses, alpha)
+        if not splitters:
+            return findings
+        splitter, part = spot or (most_uneven(self.analysis, splitters), None)
+        most = MOST_BINS if by is None else None
+        table = floor_by_segment(self.analysis, splitter, losses, alpha, most)
+        return replace(findings, by=table, hot_spot=part)

@@ -1,7 +1,7 @@
 """Where the floor and a model's room lie, and what more rows would show."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,14 @@ from errorfloor.reporting.segment_summary import segment_words
 from errorfloor.results.hypotheses import HypothesisTest
 from errorfloor.results.segments import Splitter, floor_by_segment, most_uneven
 from errorfloor.results.testing import TestingResults
+
+
+class Judged(NamedTuple):
+    """A model's test, its squared error on each row (NaN without one), and its share of hits."""
+
+    test: HypothesisTest
+    losses: Array
+    accuracy: float | None
 
 
 class RoomResults(TestingResults):
@@ -53,8 +61,8 @@ class RoomResults(TestingResults):
         """
         check_alpha(alpha)
         splitter = Splitter.read(feature, self.model.sample, self.model.data)
-        losses = self._model_losses(results, predictions, folds)[1]
-        return floor_by_segment(self.analysis, splitter, losses, alpha, None)
+        model = self._judged(results, predictions, folds)
+        return floor_by_segment(self.analysis, splitter, model and model.losses, alpha, None)
 
     def noise_by_feature(self, feature: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """The roots of the floors of `by`: the columns nobs, noise, low and high.
@@ -110,6 +118,11 @@ class RoomResults(TestingResults):
         fewest = protocols.rows_needed(len(self.model.data.columns))
         if width is not None:
             check_positive("width", width)
+            if seen := self._grouping.seen:
+                raise ValueError(
+                    f"This interval holds two floors, for the {seen} seen and for new ones, which "
+                    "more rows will not bring together. Pass groups=, time= or independent=True."
+                )
             rows = planning.rows_for_width(self._parameters, width, alpha, fewest)
         else:
             assert effect is not None
@@ -131,20 +144,24 @@ class RoomResults(TestingResults):
             raise ValueError("The model has no features to plot the noise against.")
         return most_uneven(self.analysis, splitters)
 
-    def _model_losses(
+    def _judged(
         self, results: Any, predictions: Any, folds: Any, margin: float | None = None
-    ) -> tuple[HypothesisTest, Array] | tuple[None, None]:
-        """A model's lack-of-fit test, and its squared error on each row; NaN where it has none."""
+    ) -> Judged | None:
+        """The model that the arguments of `lack_of_fit` name, if they name one."""
         if all(given is None for given in (results, predictions, folds)):
-            return None, None
+            return None
         sample, labels = self.model.sample, self.model.data
         test = self.lack_of_fit(results, predictions=predictions, folds=folds, margin=margin)
         if results is None:
             means = alignment.read_predictions(predictions, labels)
         else:
             means = alignment.read_fitted_model(results, sample.y, labels)[0]
-        losses = np.sum((sample.responses - means.reshape(len(sample), -1)) ** 2, axis=1)
-        judged = ~np.isnan(losses)
+        losses = sample.losses(means)
+        w = sample.w * ~np.isnan(losses)
         # The test's mean squared error allows for parameters that were fitted to these rows.
-        mean = np.average(losses[judged], weights=sample.w[judged])
-        return test, losses * (test.mse / mean if mean else 1.0)
+        if mean := np.average(np.nan_to_num(losses), weights=w):
+            losses *= (test.mse or 0.0) / mean
+        if self._figures.response_type not in ("binary", "classes"):
+            return Judged(test, losses, None)
+        guesses = means.argmax(axis=1) if sample.classes else means > 0.5
+        return Judged(test, losses, float(np.average(guesses == sample.y, weights=w)))

@@ -93,7 +93,8 @@ def floor_by_segment(
 ) -> pd.DataFrame:
     """The table of `FloorResults.by`. `losses` are a model's, and NaN for rows that it lacks."""
     table = RowTable.of_learnt(analysis.sample, analysis.reference)
-    whole, origin = table.parameters(), Origin.of(table.sample, table.floor)
+    whole = analysis.parameters.reference or analysis.parameters
+    origin = Origin.of(table.sample, table.floor)
     if losses is not None:
         splitter = replace(splitter, values=np.where(np.isnan(losses), np.nan, splitter.values))
     bins, codes = splitter.cut(most)

@@ -133,7 +133,7 @@ def _figures(analysis: Any, model: Any) -> Figures | None:
     if parameters is None:
         return None
     values, residuals = held.get("values", parameters.values), vars(estimate).get("residuals")
-    return Figures(values, parameters, settings, response_type(sample.y), residuals=residuals)
+    return Figures(values, parameters, settings, response_type(sample), residuals=residuals)
 
 
 def _kernel_settings(prior: Any, recipe: Any) -> dict[str, str]:

@@ -9,6 +9,7 @@ import pandas as pd
 import patsy
 
 from errorfloor.core.arrays import Array
+from errorfloor.core.errors import Option, OptionError
 from errorfloor.core.protocols import MIN_ROWS, Estimate
 from errorfloor.core.records import Record
 from errorfloor.core.sample import Sample
@@ -44,7 +45,8 @@ DATA_DOC = """
     Parameters
     ----------
     endog : array_like, shape (n,)
-        The response: numbers, booleans or two labels.
+        The response: numbers, booleans, or the labels of 2 to 50 classes. Numbers are labels only
+        if they are a category. With more than two classes, the loss is the multi-class Brier score.
     exog : array_like, shape (n, d)
         The features, as an array or a pandas or polars frame. Text, categories and booleans
         are factors. No constant is needed. `ErrorFloor` and `Partition` also take a Dask
@@ -59,6 +61,11 @@ DATA_DOC = """
     independent : bool
         Take the rows for independent. By default, where the features show subjects or periods
         whose rows share noise, the results also give the floor for new ones.
+    weights : array_like, optional
+        The sampling weight of each row, in any unit. All results then describe the weighted
+        population. Rows of weight 0 are left out. `ErrorFloor` only.
+    positive : optional
+        The class to code 1, against all others.
     missing : {"keep", "drop", "raise"} or None
         "keep" takes a missing feature value for information, and raises if a row lacks its
         response, group or time. None drops such a row instead, with a warning. "drop" and "raise"
@@ -90,6 +97,7 @@ class FloorModel(Stored):
     _published: ClassVar[Callable[..., Estimate] | None] = None
     _sample: Sample | None = None
     _table: "DaskTable | None" = None
+    _original: Any = None
     formula: str | None = None
 
     def __init__(
@@ -101,6 +109,8 @@ class FloorModel(Stored):
         time: Any = None,
         gap: Any = None,
         independent: bool = False,
+        weights: Any = None,
+        positive: Any = None,
         missing: str | None = "keep",
         duplicates: str | None = None,
         sentinels: str = "raise",
@@ -110,7 +120,9 @@ class FloorModel(Stored):
         if is_dask(endog) or is_dask(exog):
             from errorfloor.distributed.table import read_table
 
-            self._refuse_on_dask(groups=groups, time=time, gap=gap)
+            self._refuse_on_dask(
+                groups=groups, time=time, gap=gap, weights=weights, positive=positive
+            )
             self._table = read_table(
                 endog, exog, missing=missing, duplicates=duplicates, min_rows=self._min_rows
             )
@@ -118,20 +130,30 @@ class FloorModel(Stored):
             self.data = replace(self.data, grouping=Grouping(default=not independent))
             self._screen(self._table.sample, sentinels)
             return
+        inputs = endog if isinstance(endog, Inputs) else read_arrays(endog, exog)
         self._sample, self.data = encode(
-            endog if isinstance(endog, Inputs) else read_arrays(endog, exog),
+            inputs,
             groups=groups,
             time=time,
             gap=gap,
             independent=independent,
+            weights=weights,
+            positive=positive,
             missing=missing,
             duplicates=duplicates,
             min_rows=self._min_rows,
         )
-        self.nobs = len(self._sample)
+        self.nobs, self._original = len(self._sample), inputs.original
         self._screen(self._sample, sentinels)
 
     def _screen(self, sample: Sample, sentinels: str) -> None:
+        if type(self)._published and (sample.classes or sample.weights is not None):
+            given = "more than two classes" if sample.classes else "unequal weights"
+            raise OptionError(
+                f"{type(self).__name__} is not defined for {given}. Use ",
+                Option("method", "errorfloor", "ErrorFloor"),
+                ".",
+            )
         self.data.notes.extend(sentinel_notes(sample, self.data, sentinels))
         for note in leak_notes(sample, self.data):
             self.data.notes.append(note)
@@ -148,6 +170,8 @@ class FloorModel(Stored):
         time: Any = None,
         gap: Any = None,
         independent: bool = False,
+        weights: Any = None,
+        positive: Any = None,
         missing: str | None = "keep",
         duplicates: str | None = None,
         sentinels: str = "raise",
@@ -163,9 +187,9 @@ class FloorModel(Stored):
             A pandas or polars frame. With a Dask DataFrame, the formula can only name columns.
         subset : array_like, optional
             A boolean mask or row labels: the rows to use.
-        groups, time : str or array_like, optional
+        groups, time, weights : str or array_like, optional
             A column of `data`, or one value a row.
-        gap, independent, duplicates, sentinels
+        gap, independent, positive, duplicates, sentinels
             As in the constructor.
         missing : {"keep", "drop", "raise"}
             As in the constructor, but "keep" drops a row that lacks its response, group or time,
@@ -184,7 +208,8 @@ class FloorModel(Stored):
                 raise ValueError("subset cannot select from a Dask table. Pass data[condition].")
             endog, exog = formula_columns(formula, data)
         else:
-            frame, groups, time = _select(as_frame("data", data), subset, groups, time)
+            roles = {"groups": groups, "time": time, "weights": weights}
+            frame, groups, time, weights = _select(as_frame("data", data), subset, roles)
             caller = patsy.EvalEnvironment.capture(eval_env, reference=1)
             endog, exog = read_formula(formula, frame, caller, keeps_gaps(missing)), None
         missing = None if keeps_gaps(missing) else missing
@@ -195,6 +220,8 @@ class FloorModel(Stored):
             time=time,
             gap=gap,
             independent=independent,
+            weights=weights,
+            positive=positive,
             missing=missing,
             duplicates=duplicates,
             sentinels=sentinels,
@@ -216,6 +243,14 @@ class FloorModel(Stored):
         if self._sample is None:
             raise refusal("Anything that needs single rows")
         return self._sample
+
+    @property
+    def original(self) -> Any:
+        """The features of the rows in use, as they were passed. They are not stored in a pickle."""
+        if self._original is None:
+            self.sample  # noqa: B018  (it raises for a Dask table)
+            raise ValueError("Stored results lack the original columns. Fit the model again.")
+        return self._original if self.data.used is None else self._original[self.data.used]
 
     @property
     def endog(self) -> Array:
@@ -273,15 +308,13 @@ class FloorModel(Stored):
         return {name: getattr(self, name) for name in ("_sample", "data", "nobs", "formula")}
 
 
-def _select(
-    frame: pd.DataFrame, subset: Any, groups: Any, time: Any
-) -> tuple[pd.DataFrame, Any, Any]:
-    """The rows `subset` of the frame, and their groups and times."""
-    groups, time = _column("groups", groups, frame), _column("time", time, frame)
-    if subset is not None:
-        rows = pd.Series(range(len(frame)), frame.index).loc[subset].to_numpy()
-        frame, groups, time = (a if a is None else a.iloc[rows] for a in (frame, groups, time))
-    return frame, groups, time
+def _select(frame: pd.DataFrame, subset: Any, roles: dict[str, Any]) -> list[Any]:
+    """The rows `subset` of the frame, and of the column that has each role."""
+    parts = [frame, *(_column(role, values, frame) for role, values in roles.items())]
+    if subset is None:
+        return parts
+    rows = pd.Series(range(len(frame)), frame.index).loc[subset].to_numpy()
+    return [part if part is None else part.iloc[rows] for part in parts]
 
 
 def _column(role: str, values: Any, frame: pd.DataFrame) -> pd.Series | None:

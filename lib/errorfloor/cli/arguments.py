@@ -76,6 +76,8 @@ def _columns(parser: ArgumentParser) -> None:
     add("--exclude", **COLUMNS, help="columns to leave out of the default features")
     add("--include", **COLUMNS, default=[], help="columns to use though they seem not to be data")
     add("--factor", **COLUMNS, default=[], help="columns to take as labels, exactly as written")
+    add("--positive", metavar="LABEL", help="the class of the target to code 1, against all others")
+    add("--weights", metavar="COLUMN", help="the sampling weight of each row")
     add("--groups", metavar="COLUMN", help="the subject of each row, if subjects have several")
     add("--time", metavar="COLUMN", help="the time of each row, for a time series")
     add(
@@ -89,6 +91,8 @@ def _analysis(parser: ArgumentParser) -> None:
     add("--method", choices=METHODS, default="errorfloor", help="(default: %(default)s)")
     add("--alpha", type=float, default=0.05, help="1 - confidence level (default: %(default)s)")
     add("--terms", action=BooleanOptionalAction, help="test each feature (default: for HTML)")
+    add("--shapley", action=BooleanOptionalAction, help="share out R-squared (default: for HTML)")
+    add("--by", metavar="COLUMN", help="give the floor for each level or range of this column")
     add("--select", action="store_true", help="find a small set of features that suffices")
     add("--test-drop", **COLUMNS, help="test whether these features can be dropped")
     add("--test-keep", **COLUMNS, help="test whether these features suffice")

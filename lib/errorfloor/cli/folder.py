@@ -22,7 +22,18 @@ from errorfloor.cli.table import Table, build_model, choose_columns
 from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.wording import listing
 
-NEED_ROWS = ["groups", "time", "terms", "select", "test_drop", "test_keep", "predictions"]
+NEED_ROWS = [
+    "weights",
+    "by",
+    "shapley",
+    "groups",
+    "time",
+    "terms",
+    "select",
+    "test_drop",
+    "test_keep",
+    "predictions",
+]
 FOR_CELLS = ["decimal", "thousands", "date_format", "totals"]
 PARTITION_BYTES = 256 << 20
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"

@@ -18,7 +18,7 @@ from errorfloor.core.validation import suggestion
 from errorfloor.data.limits import check_size
 from errorfloor.reporting.wording import listing
 
-ROLES = ["target", "groups", "time", "predictions", "folds"]
+ROLES = ["target", "groups", "time", "weights", "predictions", "folds"]
 UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")  # row labels
 
 
@@ -32,6 +32,8 @@ class Table:
     time: pd.Series | None = None
     predictions: pd.Series | None = None
     folds: pd.Series | None = None
+    weights: pd.Series | None = None
+    by: pd.Series | None = None
 
 
 def read_table(sheet: Sheet, options: Namespace, log: Log) -> Table:
@@ -57,14 +59,20 @@ def read_table(sheet: Sheet, options: Namespace, log: Log) -> Table:
             log.problems.append(problem)
             return None
 
-    parts = {role: read(position, role) for role, position in roles.items()}
-    columns = [column for column in map(read, features) if column is not None]
+    read_features = {position: read(position) for position in features}
+    parts = {
+        role: read_features[position]
+        if role == "by" and position in features
+        else read(position, role)
+        for role, position in roles.items()
+    }
+    columns = [column for column in read_features.values() if column is not None]
     special = {role: column for role, column in parts.items() if column is not None}
     for role, column in special.items():
         if not column.count():
             log.refuse(f"{column.name!r}, the column for --{role}, is empty.")
-        elif role == "predictions" and column.dtype.kind not in "iufb":
-            log.refuse(f"{column.name!r}, the column for --predictions, must hold numbers.")
+        elif role in ("predictions", "weights") and column.dtype.kind not in "iufb":
+            log.refuse(f"{column.name!r}, the column for --{role}, must hold numbers.")
     if "target" not in special or (log.problems and not columns):
         raise log.problems.pop()
     dated = any(column.dtype.kind == "M" for column in [*special.values(), *columns])
@@ -88,6 +96,8 @@ def build_model(table: Table, options: Namespace) -> Any:
         groups=table.groups,
         time=table.time,
         gap=options.gap,
+        weights=table.weights,
+        positive=options.positive,
         independent=options.independent,
         missing=None if options.missing == "keep" else options.missing,
         duplicates=options.duplicates,
@@ -101,7 +111,7 @@ def choose_columns(
     """The positions of the column in each role, of the features, and of the factors."""
     names, unknown = sheet.names, {}
     found: dict[str, list[int]] = {}
-    for option in [*ROLES, "features", "exclude", "include", "factor"]:
+    for option in [*ROLES, "by", "features", "exclude", "include", "factor"]:
         wanted = getattr(options, option)
         found[option] = []
         for name in [wanted] if isinstance(wanted, str) else wanted or []:
@@ -133,6 +143,7 @@ def choose_columns(
         check_size(0, len(others) - len(unnamed + hidden))
         # Looking the names up refuses those that are repeated.
         features = [find_column(names, names[j], "") for j in others if j not in unnamed + hidden]
+    roles |= {"by": position for position in found["by"]}  # it may have any other part too
     for unused in set(found["factor"]) - {*features, *roles.values()}:
         raise ValueError(f"--factor names {names[unused]!r}, which is not in use.")
     return roles, features, found["factor"]

@@ -32,6 +32,8 @@ class Column:
     values: NDArray[Any]
     kind: ColumnKind = "number"
     levels: pd.Index | None = None
+    declared: bool = False  # as a category
+    origin: pd.Timestamp | None = None  # the date that is day 0
 
     @property
     def is_factor(self) -> bool:
@@ -93,12 +95,14 @@ def as_column(name: str, series: pd.Series) -> Column:
         plain = isinstance(dtype, np.dtype)
         return Column(name, series.to_numpy() if plain else series.to_numpy(float, na_value=np.nan))
     if dtype.kind == "M":
-        return Column(name, _days(series - series.min()), "date")
+        return Column(name, _days(series - series.min()), "date", origin=series.min())
     if dtype.kind == "m":
         return Column(name, _days(series), "duration")
     column = as_factor(name, series)
-    if not isinstance(dtype, pd.CategoricalDtype) and column.n_levels > FEW_LEVELS:
-        _refuse_disguised(column)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return replace(column, declared=True)
+    if column.n_levels > FEW_LEVELS:
+        refuse_disguised(column)
     return column
 
 
@@ -118,7 +122,7 @@ def _narrowed(objects: pd.Series) -> pd.Series:
     return objects.infer_objects()
 
 
-def _refuse_disguised(column: Column) -> None:
+def refuse_disguised(column: Column) -> None:
     """Numbers or dates that were read as text would lose their order as a factor."""
     assert column.levels is not None
     text = column.levels[:: max(1, column.n_levels // 1000)].astype(str)

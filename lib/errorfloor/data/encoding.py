@@ -17,12 +17,19 @@ from errorfloor.core.sample import Sample
 from errorfloor.core.validation import check_choice
 from errorfloor.data.columns import Column
 from errorfloor.data.duplicates import Copies, accident_error
-from errorfloor.data.features import Features, is_constant, same_values
+from errorfloor.data.features import Features
 from errorfloor.data.grouping import build_dependence, read_grouping
 from errorfloor.data.inputs import Inputs
 from errorfloor.data.labels import Labels
-from errorfloor.data.limits import MAX_SPREAD
+from errorfloor.data.response import check_response, with_positive
 from errorfloor.data.shared_noise import near_copies
+from errorfloor.data.weights import (
+    check_weights,
+    effective_rows,
+    normalised,
+    read_weights,
+    zero_weight_notes,
+)
 
 FEW_UNITS = 20
 
@@ -39,6 +46,7 @@ class _Table:
     terms: dict[Hashable, list[Column]]
     grouping: Column | None
     used: BoolArray | None = None
+    weights: Column | None = None
 
     def __len__(self) -> int:
         return len(self.response.values)
@@ -58,7 +66,8 @@ class _Table:
             used[self.used] = keep
         terms = {label: [c.rows(keep) for c in columns] for label, columns in self.terms.items()}
         grouping = None if self.grouping is None else self.grouping.rows(keep)
-        return _Table(self.response.rows(keep), terms, grouping, used)
+        weights = None if self.weights is None else self.weights.rows(keep)
+        return _Table(self.response.rows(keep), terms, grouping, used, weights)
 
 
 def encode(
@@ -68,6 +77,8 @@ def encode(
     time: Any = None,
     gap: Any = None,
     independent: bool = False,
+    weights: Any = None,
+    positive: Any = None,
     missing: str | None,
     duplicates: str | None,
     min_rows: int,
@@ -75,16 +86,24 @@ def encode(
 ) -> tuple[Sample, Labels]:
     """The validated sample and its labels. The rows may be `drawn_from` a larger number."""
     check_policies(missing, duplicates)
-    passed = _Table(inputs.response, inputs.terms, read_grouping(inputs, groups, time, gap))
+    response, dependent = (
+        with_positive(inputs.response, positive),
+        read_grouping(inputs, groups, time, gap),
+    )
+    passed = _Table(response, inputs.terms, dependent, weights=read_weights(inputs, weights))
     index = pd.RangeIndex(len(passed)) if inputs.index is None else inputs.index
     if not independent:
         _refuse_ambiguous_dates(passed)
 
-    gaps = Missing.find([passed.response, *passed.extras], passed.features, index, missing)
+    needed = [passed.response, *passed.extras]
+    needed += [passed.weights] if passed.weights is not None and missing == "drop" else []
+    gaps = Missing.find(needed, passed.features, index, missing)
     settle_missing(gaps.counts, int(gaps.usable.sum()), len(passed), missing)
     complete = passed.rows(gaps.usable) if gaps.counts else passed
+    dropped_missing = len(passed) - len(complete)
+    complete, weight_notes = _without_zero_weights(complete)
     check_rows(len(complete), len(passed), min_rows)
-    response_notes = _check_response(complete)
+    response_notes = [*weight_notes, *check_response(complete.response, complete.features)]
     table, features, copies = _settle_copies(complete, duplicates, drawn_from or len(complete))
     if table.grouping is None and not independent and duplicates != "keep":
         table, features = _settle_near_copies(table, features, duplicates)
@@ -98,6 +117,9 @@ def encode(
     notes += few_units_notes(dependence, len(table))
     is_factor = np.array([column.is_factor for column in features.columns], dtype=bool)
     y = table.response.values.astype(np.float64)
+    w = None if table.weights is None else normalised(table.weights)
+    classes = table.response.n_levels if table.response.n_levels > 2 else 0
+    sample = Sample(y, features.matrix(len(table)), is_factor, dependence, w, classes)
     labels = Labels(
         response=table.response.name,
         terms=features.terms,
@@ -106,14 +128,28 @@ def encode(
         levels={c.name: c.levels for c in features.columns if c.levels is not None},
         index=index,
         used=table.used,
-        dropped_missing=len(passed) - len(complete),
+        dropped_missing=dropped_missing,
         dropped_copies=len(complete) - len(table),
         kept_copies=copies,
         grouping=grouping,
         notes=notes,
         kept_missing=gaps.kept and _rows_with_gaps(table),
+        classes=table.response.levels,
+        weights=None
+        if table.weights is None
+        else {"name": table.weights.name, "effective_rows": effective_rows(sample.w)},
+        origins={c.name: c.origin for c in features.columns if c.origin is not None},
     )
-    return Sample(y, features.matrix(len(table)), is_factor, dependence), labels
+    return sample, labels
+
+
+def _without_zero_weights(table: _Table) -> tuple[_Table, list[str]]:
+    if table.weights is None:
+        return table, []
+    check_weights(table.weights.name, table.weights.values)
+    counted = table.weights.values > 0
+    notes = zero_weight_notes(table.weights.name, int(np.sum(~counted)), len(table))
+    return table.rows(counted) if notes else table, notes
 
 
 def few_units_notes(dependence: Dependence, nobs: int) -> list[str]:
@@ -226,36 +262,6 @@ def check_rows(nobs: int, passed: int, min_rows: int) -> None:
 def check_policies(missing: str | None, duplicates: str | None) -> None:
     check_choice("missing", missing, ["keep", "drop", "raise", "none", None])
     check_choice("duplicates", duplicates, ["keep", "drop", None])
-
-
-def _check_response(table: _Table) -> list[str]:
-    response, name = table.response, table.response.name
-    if response.kind in ("date", "duration"):
-        raise ValueError(
-            f"The response {name!r} holds times. Convert it to numbers in the unit you want."
-        )
-    if response.n_levels > 2:
-        raise ValueError(
-            f"The response {name!r} has {response.n_levels:,} different labels. "
-            "It must hold numbers, or just two labels."
-        )
-    if is_constant(response):
-        return [
-            f"The response {name!r} is constant, so there is nothing to predict: in these rows "
-            "the floor is 0 and R-squared has no meaning."
-        ]
-    spread = float(response.values.max()) - float(response.values.min())
-    if not 1 / MAX_SPREAD < spread < MAX_SPREAD:
-        raise ValueError(f"The response {name!r} spans {spread:.3g}. Rescale it nearer to 1.")
-    notes = [
-        f"The feature {column.name!r} equals the response, so the true floor is 0."
-        for column in table.features
-        if same_values(column, response)
-    ]
-    if response.levels is not None and response.levels.inferred_type != "boolean":
-        zero, one = response.levels
-        notes.append(f"{name!r} was coded 0 for {str(zero)!r} and 1 for {str(one)!r}.")
-    return notes
 
 
 def _settle_copies(

@@ -61,7 +61,7 @@ def read_formula(
             if variable in data.columns:
                 aliases.setdefault(variable, []).append(term.name())
     check_size(len(data), sum(map(len, terms.values())))
-    return Inputs(response, terms, data.index, aliases)
+    return Inputs(response, terms, data.index, aliases, data.loc[:, data.columns.isin(aliases)])
 
 
 def _evaluate(

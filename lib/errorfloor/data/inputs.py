@@ -22,12 +22,15 @@ class Inputs:
         The row labels, if the user gave any.
     aliases : dict
         For each variable of a formula, the terms that use it.
+    original : DataFrame or array, optional
+        The features as they were passed; with a formula, the columns that it names.
     """
 
     response: Column
     terms: dict[Hashable, list[Column]]
     index: pd.Index | None
     aliases: dict[str, list[Hashable]]
+    original: Any = None
 
 
 def is_dask(data: Any) -> bool:
@@ -113,4 +116,6 @@ def read_arrays(endog: Any, exog: Any) -> Inputs:
     terms: dict[Hashable, list[Column]] = {
         label: [as_column(str(label), features.iloc[:, j])] for j, label in enumerate(labels)
     }
-    return Inputs(as_column(name_of(response, "y"), response), terms, index, {})
+    named = any(label is not None for label in features.columns)
+    original = features.copy(deep=False) if named else features.to_numpy()
+    return Inputs(as_column(name_of(response, "y"), response), terms, index, {}, original)

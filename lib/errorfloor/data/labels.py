@@ -1,7 +1,7 @@
 """The names that belong to an encoded sample, and look-ups by them."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -38,6 +38,12 @@ class Labels:
         None for a Dask table with too many distinct rows to count its copies.
     kept_missing : int
         The rows in use that lack some feature.
+    classes : Index or None
+        The labels of the response in the order of their codes, unless it holds numbers.
+    weights : dict or None
+        The `name` of the sampling weights, and the `effective_rows` that they leave.
+    origins : dict
+        For each column of dates, the date that is day 0.
     """
 
     response: str
@@ -53,6 +59,9 @@ class Labels:
     grouping: Grouping
     notes: list[str]
     kept_missing: int = 0
+    classes: pd.Index | None = None
+    weights: dict[str, Any] | None = None
+    origins: dict[str, pd.Timestamp] = field(default_factory=dict)
 
     param_names: ClassVar[list[str]] = PARAMETERS  # statsmodels' summary_col reads this
 

@@ -16,7 +16,7 @@ def sentinel_notes(sample: Sample, labels: Labels, sentinels: str) -> list[str]:
 
     A code in a feature marks its rows as a gap would, so the floor is the same.
     """
-    if sentinels != "keep" and (codes := missing_codes(sample.y)):
+    if sentinels != "keep" and not sample.classes and (codes := missing_codes(sample.y)):
         words = [f"{code:.15g}" for code in codes]
         raise OptionError(
             f"The response {labels.response!r} is {' or '.join(words)} in "

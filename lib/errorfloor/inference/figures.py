@@ -6,6 +6,7 @@ import numpy as np
 
 from errorfloor.core.arrays import Array
 from errorfloor.core.records import Record
+from errorfloor.core.sample import Sample
 from errorfloor.core.validation import Alternative
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.parameters import FLOOR, RSQUARED, Kind, Parameters
@@ -37,7 +38,7 @@ class Figures:
     @classmethod
     def of(cls, analysis: Analysis) -> "Figures":
         """The figures of a fit, without those of single rows."""
-        kind = response_type(analysis.sample.y)
+        kind = response_type(analysis.sample)
         return cls(analysis.values, analysis.parameters, analysis.estimate.settings, kind)
 
 
@@ -73,9 +74,11 @@ class Unseen:
         }
 
 
-def response_type(y: Array) -> str:
-    """Whether a response is binary, continuous or discrete."""
-    values, counts = np.unique(y, return_counts=True)
+def response_type(sample: Sample) -> str:
+    """Whether the response is "binary", "classes", "continuous" or "discrete"."""
+    if sample.classes:
+        return "classes"
+    values, counts = np.unique(sample.y, return_counts=True)
     if np.isin(values, [0, 1]).all():
         return "binary"
-    return "continuous" if counts.max() <= max(2, 0.1 * len(y)) else "discrete"
+    return "continuous" if counts.max() <= max(2, 0.1 * len(sample)) else "discrete"

@@ -117,7 +117,7 @@ def reached(fit: Record) -> str:
 
 
 def _loss(fit: Record) -> str:
-    return "Brier score" if fit["response_type"] == "binary" else "mean squared error"
+    return "Brier score" if fit["response_type"] in ("binary", "classes") else "mean squared error"
 
 
 def _facts(fit: Record) -> list[list[Cell]]:
@@ -135,6 +135,11 @@ def _facts(fit: Record) -> list[list[Cell]]:
         ["Rows", ", ".join(rows)],
         ["Variance of y", fit["variance"]],
     ]
+    if fit["response_type"] == "classes":
+        facts.insert(1, ["Classes", listing(fit["classes"])])
+    if weights := fit["weights"]:
+        worth = f"the rows count as {weights['effective_rows']:,.0f} of equal weight"
+        facts.append(["Weights", f"{weights['name']}; {worth}"])
     dependence = fit["dependence"]
     if dependence["kind"] == "groups":
         facts.append(["Groups", f"{dependence['count']:,}, by {dependence['name']}"])

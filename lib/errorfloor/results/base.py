@@ -108,9 +108,10 @@ class FitResults(ParameterResults, Stored):
         return self._by_row(self.estimate.residuals if held is None else held)
 
     @property
-    def fittedvalues(self) -> pd.Series:
+    def fittedvalues(self) -> pd.Series | pd.DataFrame:
         """For each row, a prediction made without its y. They are `ErrorFloor`'s in every model.
 
+        With more than two classes, each class has a column of probabilities.
         They are NaN if the rows are too few for `ErrorFloor`.
         """
         held = self._held and self._held.predictions
@@ -126,8 +127,11 @@ class FitResults(ParameterResults, Stored):
             attained = self.analysis.parameters.attained
         return np.nan if attained is None else attained
 
-    def _by_row(self, values: Any) -> pd.Series:
-        return pd.Series(values, self.model.data.row_labels, dtype=float, copy=True)
+    def _by_row(self, values: Any) -> Any:
+        labels = self.model.data
+        if np.ndim(values) == 2:
+            return pd.DataFrame(values, labels.row_labels, labels.classes, copy=True)
+        return pd.Series(values, labels.row_labels, dtype=float, copy=True)
 
     @property
     def _parameters(self) -> Parameters:
@@ -173,13 +177,15 @@ class FitResults(ParameterResults, Stored):
         notes += self._tail_notes()
         share = None
         independent = labels.grouping.kind == "independent" and not labels.kept_copies
-        independent &= not labels.grouping.seen
+        independent &= not (labels.grouping.seen or labels.weights)
         if independent and figures.response_type == "continuous" and self.floor > 0:
             share = minimax_lower_bound(self.nobs, len(labels.columns)).value
         record = {
             "method": self.method,
             "response": labels.response,
             "response_type": figures.response_type,
+            "classes": None if labels.classes is None else labels.classes.tolist(),
+            "weights": labels.weights,
             "features": list(labels.terms),
             "columns": labels.columns,
             **estimates,

@@ -128,14 +128,16 @@ class Block:
         """
         covariance, size = self.covariance, len(self.rows)
         rates, height = covariance.weights[:, :LINE].copy(), np.exp(HEIGHT_POWER * self.profile)
-        amplitudes = covariance.amplitudes
+        amplitudes, w = covariance.amplitudes, self.design.weights
         largest = amplitudes[:2].sum() * height.max() ** 2 + amplitudes[2:].sum()
         if additive:
             self._basis = self.design.basis(self.rows)
             features = (self._basis * np.sqrt(covariance.spectrum)[..., None]).reshape(-1, size)
             constant = covariance.scale + 2 * rates[:, ADDITIVE].sum()
             largest += constant + np.vdot(features, features) / size
-        real = precision(size, largest, smoothing * self.variances.min())
+        least = (self.variances / (1 if w is None else w[self.rows])).min()
+        least *= smoothing * (1 if self.dependence.independent else 1 - MOST_CORRELATION)
+        real = precision(size, largest, least)
         if additive:
             self._features = features.astype(real)
             matrix = self._features.T.copy() @ self._features

@@ -10,13 +10,14 @@ from errorfloor.core.arrays import Array
 from errorfloor.estimators.kernel.loops import mirror
 
 ROUNDING = 0.05  # the norm that the rounding errors of a signal may have, over the least noise
+LEAST_NOISE = 1e-6  # below it, products of small variances would underflow
 LEAF = 80  # LAPACK inverts larger triangles more slowly than products of their parts do
 
 
 def precision(size: int, signal: float, noise: float) -> type:
     """float32 if its rounding of a matrix with `signal` on the diagonal is lost in `noise`."""
     single = np.finfo(np.float32).eps * size**0.5 * signal < ROUNDING * noise
-    return np.float32 if single else np.float64
+    return np.float32 if single and noise > LEAST_NOISE else np.float64
 
 
 @cache

@@ -143,7 +143,8 @@ def choose_columns(
         check_size(0, len(others) - len(unnamed + hidden))
         # Looking the names up refuses those that are repeated.
         features = [find_column(names, names[j], "") for j in others if j not in unnamed + hidden]
-    roles |= {"by": position for position in found["by"]}  # it may have any other part too
+    if found["by"]:  # it may play any other part too
+        roles["by"] = found["by"][0]
     for unused in set(found["factor"]) - {*features, *roles.values()}:
         raise ValueError(f"--factor names {names[unused]!r}, which is not in use.")
     return roles, features, found["factor"]

@@ -25,7 +25,7 @@ def with_positive(response: Column, positive: Any) -> Column:
         listed = ", ".join(map(repr, labels[:8].tolist())) + ", ..." * (len(labels) > 8)
         raise OptionError(
             Option("positive", positive),
-            f" must name one of at most {MAX_CLASSES} classes, but {response.name!r} holds {listed}.",
+            f" must be one of at most {MAX_CLASSES} classes, but {response.name!r} holds {listed}.",
         )
     other = labels[1 - code] if len(labels) == 2 else REST
     values = np.where(np.isnan(response.values), np.nan, response.values == code)

@@ -101,7 +101,8 @@ def shapley_shares(analysis: Analysis, terms: Sequence[Sequence[int]]) -> Shares
         """Each row's part of the subset's R^2, and the doubt about their mean."""
         columns = sorted({column for term in order[subset] for column in terms[term]})
         part = fit.restrict(columns, rough=True)
-        return np.float32((deviations - part.squares) / variance), part.allowance + part.optimism
+        shares: Array = ((deviations - part.squares) / variance).astype(np.float32)
+        return shares, part.allowance + part.optimism
 
     found = map_tasks(explained, list(regression.subsets), analysis.method.n_jobs, "Subsets")
     parts = np.array([part for part, _ in found]).reshape(-1, len(sample))

@@ -169,6 +169,8 @@ def test_an_effect_needs_more_rows_than_the_bound_and_more_in_clusters(fit):
     y = rng.standard_normal(50)[groups] + 0.1 * rng.standard_normal(200)
     clustered = ef.ErrorFloor(y, rng.random(200), groups=groups).fit()
     assert clustered.rows_needed(effect=0.02, power=0.9) / rows == pytest.approx(4, rel=0.15)
+    width = np.ptp(clustered.conf_int().loc["floor"]) / clustered.floor
+    assert 5_000 < clustered.rows_needed(width=width / 10) < 30_000
 
 
 @pytest.mark.parametrize(

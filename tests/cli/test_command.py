@@ -139,7 +139,7 @@ def test_the_suffix_chooses_the_format_and_names_stay_text(houses, command, name
     assert command("report", "h.csv", "--target", "price", "-o", name) == ""
     text = Path(name).read_text(encoding="utf-8")
     assert expected in text
-    assert ("What each term tells" in text) == (name == "r.html")
+    assert ("Shapley shares of" in text) == (name == "r.html")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import pytest
 
 import errorfloor as ef
 from errorfloor.reporting.document import Table
+from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.latex_text import ESCAPES, escape, foreign_scripts
 from errorfloor.reporting.wording import PValue
 
@@ -35,6 +36,8 @@ def summaries():
     rows = [[f"term {j}", j / 7, [1e-9, 1e15]] for j in range(80)]
     return [
         *(result.summary() for result in [fit, *tests, fit.wald_test_terms(), fit.select()]),
+        fit.shapley().summary(),
+        Findings(fit, by=fit.by(NAMES[2], predictions=np.zeros(60))).summaries()[1],
         ef.summary_col([fit] * 9, NAMES * 3),
         ef.summary_col(tests, NAMES),
         ef.Summary("Long", [known, Table(rows, ["", "a", "b"]), Table([["All", known]])]),

@@ -129,6 +129,10 @@ def test_python_writes_the_page_in_one_call(findings, tmp_path):
     text = opening(path.read_text(encoding="utf-8"))
     assert text.startswith("価格") and re.search(r"miss by about \S+ ¥", text)
     assert "Which features" not in text
+    fit.report(path)
+    shares, text = fit.shapley().table["share"], Page(path.read_text(encoding="utf-8")).text
+    said = figures(r"<b>x</b> explains about (\d+)% of the variance", text)
+    assert said == [round(100 * shares[NAMES[0]])] and "What each term tells" not in text
     with pytest.raises(ValueError, match=r"must end in \.html"):
         fit.report(tmp_path / "page.pdf")
 
@@ -184,7 +188,7 @@ def test_the_page_says_where_the_room_is_and_what_more_rows_would_do(tmp_path):
     rows, halved = figures(r"are (\d+)% of all, and hold nearly all .* roughly (\S+) rows", text)
     assert rows == round(100 * np.mean(x["<b>size"] > edge)) and 900 < halved < 1500
     even = written(fit, tmp_path, predictions=x["age"] + 0.5, by="age")
-    assert "No part that was looked at" in even and "Error floor of y by age" in even
+    assert "no part stands out" in even and "Error floor of y by age" in even
 
 
 def test_a_tail_without_an_upper_limit_gets_none_on_the_page(tmp_path):

@@ -76,6 +76,25 @@ def test_terms_are_drawn_largest_first_with_their_intervals(fit, ax):
     assert_drawn_literally(ax, UNEVEN, FACTOR)
 
 
+def test_shares_are_drawn_largest_first_with_their_intervals(fit, ax):
+    table = fit.shapley(0.1).table[::-1]
+    fit.plot_shapley(alpha=0.1, ax=ax)
+    assert [bar.get_width() for bar in ax.patches] == table["share"].tolist()
+    limits = [segment[:, 0] for segment in ax.collections[0].get_segments()]
+    np.testing.assert_array_equal(limits, table[["ci_lower", "ci_upper"]])
+    assert_drawn_literally(ax, UNEVEN, FACTOR, RESPONSE)
+
+
+def test_segments_are_drawn_with_the_models_error_in_the_responses_units(fit, ax):
+    table = fit.by(FACTOR, predictions=np.zeros(240))
+    fit.plot_by(FACTOR, predictions=np.zeros(240), ax=ax)
+    squares = [line.get_xdata() ** 2 for line in ax.lines]
+    np.testing.assert_allclose(squares, table[["floor", "mse"]].T)
+    limits = [segment[:, 0] ** 2 for segment in ax.collections[0].get_segments()]
+    np.testing.assert_allclose(limits, table[["ci_lower", "ci_upper"]])
+    assert_drawn_literally(ax, "$1$", FACTOR, RESPONSE)
+
+
 def test_the_convergence_curve_ends_at_the_fit(fit, ax):
     fit.plot_convergence(alpha=0.1, ax=ax)
     sizes, floors = ax.lines[1].get_data()

@@ -47,7 +47,8 @@ def segment_fit(problem: str, n: int, seed: int) -> dict[str, Any]:
     population, (y, x, groups) = known(problem), draw_known(problem, n, seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ef.DataWarning)
-        results = ef.ErrorFloor(y, x, groups=groups, duplicates="keep").fit(n_jobs=1)
+        model = ef.ErrorFloor(y, x, groups=groups, independent=groups is None, duplicates="keep")
+        results = model.fit(n_jobs=1)
     segments = []
     for name in x.columns[:MOST_FEATURES]:
         found = results.by(x[name])
@@ -55,7 +56,8 @@ def segment_fit(problem: str, n: int, seed: int) -> dict[str, Any]:
             truth = population.variance[inside(population.x[name], label, found.index)].mean()
             segments.append([nobs, truth / population.variance.mean(), low / truth, high / truth])
     low, high = results.conf_int().loc["floor"]
-    planned = [results.rows_needed(width=width) for width in WIDTHS] if low > 0 else None
+    refused = low == 0 or high == np.inf
+    planned = None if refused else [results.rows_needed(width=width) for width in WIDTHS]
     return {"segments": segments, "width": (high - low) / results.floor, "planned": planned}
 
 
@@ -69,7 +71,7 @@ def effect_test(problem: str, n: int, seed: int) -> dict[str, Any]:
         (y, x, _), floor = draw_known(base, n, seed), known(base).variance.mean()
     z, ranks = rng.standard_normal(n), x.iloc[:, 0].rank().to_numpy()
     y = y + (EFFECT * floor) ** 0.5 * SHAPES[shape](z, ranks - ranks.mean())
-    results = ef.ErrorFloor(y, x.assign(z=z)).fit(n_jobs=1)
+    results = ef.ErrorFloor(y, x.assign(z=z), independent=True).fit(n_jobs=1)
     planned = results.rows_needed(effect=EFFECT, power=POWER)
     return {"rejected": results.subset_test("z").pvalue < 0.05, "planned": planned}
 
@@ -113,6 +115,7 @@ def within(ratios: pd.Series) -> float:
 
 def width_table(fits: pd.DataFrame) -> str:
     reached = fits[fits["n"] == TARGET].groupby("problem")["width"].median()
+    reached = reached[np.isfinite(reached)]
     pilots = fits[(fits["n"] < TARGET) & fits["problem"].isin(reached.index)]
 
     def ratio(pilot: pd.Series) -> float:
@@ -186,7 +189,7 @@ def main(runner: Runner) -> None:
         f"Each pilot of n rows plans for the median width of {SAMPLES[TARGET]} fits to {TARGET:,} "
         "rows of its problem, so the ratios hold the error of that median too. *Planned / needed* "
         "is a median, followed by two quantiles. A problem counts by its median pilot. A pilot is "
-        "refused if its lower limit is 0.",
+        "refused if its interval reaches to 0 or to infinity.",
         width_table(fits),
         "## `rows_needed(effect=)`",
         f"A new column adds {EFFECT:.0%} of the floor to the mean. The rows needed for a power of "

@@ -94,19 +94,24 @@ def analyse(data: bytes, source: str, options: Namespace, form: str) -> Findings
         if wanted is not None
     }
     results, alpha, margin = model.fit(n_jobs=options.jobs), options.alpha, options.margin
-    is_page = form == "html"
     findings = results._findings(
-        None, table.predictions, table.folds, by=None, search=is_page, alpha=alpha, margin=margin
+        None,
+        table.predictions,
+        table.folds,
+        by=None,
+        terms=options.terms,
+        shapley=None,
+        is_page=form == "html",
+        alpha=alpha,
+        margin=margin,
     )
     if table.predictions is not None:
         judged = table.predictions[model.data.row_labels].count()
         if judged < results.nobs:
             notes.append(f"The predictions were judged on the {judged:,} rows that have one.")
-    wants_terms = is_page if options.terms is None else options.terms
     return replace(
         findings,
         subset_test=results.subset_test(**subset, margin=margin) if subset else None,
-        terms=results.wald_test_terms(alpha) if wants_terms else None,
         selection=results.select(alpha) if options.select else None,
         source=source,
         notes=notes,

@@ -41,6 +41,7 @@ def _with_rows(pilot: Parameters, rows: float) -> Parameters:
         pilot,
         moment_covariance=pilot.moment_covariance * fall,
         df=max(pilot.df / fall, 1.0),
+        between_df=max(pilot.between_df / fall, 1.0),
         skewness=pilot.skewness * fall**0.5,
         allowance=pilot.floor * (1 - (1 - pilot.allowance / pilot.floor) ** fall**BIAS_RATE),
         optimism=pilot.optimism * fall**BIAS_RATE,

@@ -42,13 +42,13 @@ def segment_parameters(moments: Moments, whole: Parameters) -> Parameters:
     if whole.floor == 0:
         return replace(own, trials=whole.trials and own.trials)
     ratio, share = own.floor / whole.floor, moments.sums[0] / whole.nobs
-    # The predictor's error need not shrink with the noise, so all of it may be in a quiet segment's
-    # squares. And a segment that looks noisy may hold all the structure that the fit missed.
-    error = max((whole.attained or 0.0) - whole.floor, 0.0) + whole.allowance
-    if ratio < 1:
-        further = error * (1 - ratio)
-    else:
-        further = min(own.floor - whole.floor, whole.allowance * max(1 / share - 1, 0.0))
+    allowance = whole.allowance * ratio
+    if ratio < 1:  # the predictor's error need not shrink with the noise
+        error = max((whole.attained or 0.0) - whole.floor, 0.0) + whole.allowance
+        allowance += error * (1 - ratio)
+    else:  # what looks like more noise may be all the structure that the fit missed
+        gathered = min(whole.allowance + own.floor - whole.floor, whole.allowance / share)
+        allowance = max(allowance, gathered)
     # A few rows seldom show the tail of their noise.
     covariance = own.moment_covariance.copy()
     typical = whole.moment_covariance[0, 0] * ratio**2 * whole.nobs / own.nobs
@@ -56,7 +56,7 @@ def segment_parameters(moments: Moments, whole: Parameters) -> Parameters:
     return replace(
         own,
         moment_covariance=covariance,
-        allowance=min(whole.allowance * ratio + further, own.floor),
+        allowance=min(allowance, own.floor),
         optimism=whole.optimism * ratio,
         trials=whole.trials and own.trials,
         tail=max(own.tail, whole.tail),

@@ -14,12 +14,14 @@ from errorfloor.reporting.hypothesis_summaries import (
     terms_summary,
 )
 from errorfloor.reporting.segment_summary import segment_record, segment_summary
+from errorfloor.reporting.shapley_summary import shapley_summary
 from errorfloor.reporting.sources import Fit, Test, Tests
 
 LAYOUTS = {
     "lack_of_fit": hypothesis_summary,
     "by": segment_summary,
     "subset_test": hypothesis_summary,
+    "shapley": shapley_summary,
     "term_tests": terms_summary,
     "selection": selection_summary,
 }

@@ -22,7 +22,7 @@ from errorfloor.reporting.sources import Fit
 
 # Text stays text in the SVG, so that the browser finds a font for any script.
 SVG_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "errorfloor", "font.size": 10.5}
-INCHES = 5.2  # narrow, so that the lettering can be read on a phone
+INCHES = 4.9  # narrow, so that the lettering can be read on a phone
 LITTLE_GAIN = 10  # percent of a model's error
 ABOUT_OPTIONS = re.compile(r"\w=|\s--\w")
 

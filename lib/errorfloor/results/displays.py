@@ -1,5 +1,6 @@
 """The plots of a fit, the tables behind them, and its page."""
 
+from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from errorfloor.results import curves
 from errorfloor.results.hypotheses import HypothesisTest
 from errorfloor.results.room import RoomResults
 from errorfloor.results.segments import find_room, floor_by_segment, most_uneven
+from errorfloor.results.shapley import ShapleyShares
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,6 +58,13 @@ class DisplayResults(RoomResults):
     def plot_terms(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
         """Plot the effects and intervals of `wald_test_terms`."""
         return plots.plot_terms(self.wald_test_terms(alpha), self, ax=ax)
+
+    @abstractmethod
+    def shapley(self, alpha: float = 0.05) -> ShapleyShares: ...
+
+    def plot_shapley(self, *, alpha: float = 0.05, ax: "Axes | None" = None) -> "Figure":
+        """Plot the shares and intervals of `shapley`."""
+        return plots.plot_shapley(self.shapley(alpha), ax=ax)
 
     # These two take the results as their first argument, so they serve as methods as they are.
     plot_convergence = plots.plot_convergence
@@ -100,7 +109,8 @@ class DisplayResults(RoomResults):
         by: Any = None,
         title: str | None = None,
         units: str | None = None,
-        terms: bool = True,
+        terms: bool | None = None,
+        shapley: bool | None = None,
         alpha: float = 0.05,
     ) -> None:
         """Write the command's HTML page: the answer in plain words, plots and an appendix.
@@ -116,16 +126,16 @@ class DisplayResults(RoomResults):
             the model's room gathers or, failing that, along which the noise differs most.
         title, units : str, optional
             The heading, and the units of the response.
-        terms : bool
-            Test each feature, at about the cost of one fit each.
+        terms, shapley : bool, optional
+            Show `wald_test_terms`, and the Shapley shares. Either costs several fits. If neither
+            is given, the page has the shares.
         alpha : float
             One minus the confidence level.
         """
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise ValueError(f"A report is an HTML page, so {str(path)!r} must end in .html.")
-        findings = self._findings(results, predictions, folds, by=by, search=True, alpha=alpha)
-        tests = self.wald_test_terms(alpha) if terms and self.model.data.terms else None
-        findings = replace(findings, terms=tests)
+        model, features = (results, predictions, folds), {"terms": terms, "shapley": shapley}
+        findings = self._findings(*model, by=by, is_page=True, alpha=alpha, margin=None, **features)
         Path(path).write_text(html_page(findings, title=title, units=units), encoding="utf-8")
 
     def _findings(
@@ -135,24 +145,31 @@ class DisplayResults(RoomResults):
         folds: Any,
         *,
         by: Any,
-        search: bool,
+        terms: bool | None,
+        shapley: bool | None,
+        is_page: bool,
         alpha: float,
-        margin: float | None = None,
+        margin: float | None,
     ) -> Findings:
-        """The findings on a model and on segments. Without `by`, `search` picks a feature."""
+        """What `report` and the command show. A page has more than it is asked for."""
         check_alpha(alpha)
-        splitters = [self._splitter(by)] if by is not None else []
+        splitters = [] if by is None else [self._splitter(by)]
+        if is_page and self.model.data.columns and self.analysis.has_reference and self.floor > 0:
+            splitters = splitters or self._splitters
+            shapley = terms is None if shapley is None else shapley
         findings, losses, spot = Findings(self, alpha=alpha), None, None
-        if search and by is None and self.analysis.has_reference and self.floor > 0:
-            splitters = self._splitters
         if judged := self._judged(results, predictions, folds, margin):
             test, losses, accuracy = judged
             findings = replace(findings, lack_of_fit=test, accuracy=accuracy)
-            if test.conf_int(alpha, "two-sided")[0] > 0:
+            if is_page and test.conf_int(alpha, "two-sided")[0] > 0:
                 spot = find_room(self.analysis, splitters, losses, alpha)
-        if not splitters:
-            return findings
-        splitter, part = spot or (most_uneven(self.analysis, splitters), None)
-        most = MOST_BINS if by is None else None
-        table = floor_by_segment(self.analysis, splitter, losses, alpha, most)
-        return replace(findings, by=table, hot_spot=part)
+        if splitters:
+            splitter, part = spot or (most_uneven(self.analysis, splitters), None)
+            most = MOST_BINS if by is None else None
+            table = floor_by_segment(self.analysis, splitter, losses, alpha, most)
+            findings = replace(findings, by=table, hot_spot=part)
+        return replace(
+            findings,
+            terms=self.wald_test_terms(alpha) if terms else None,
+            shapley=self.shapley(alpha) if shapley else None,
+        )

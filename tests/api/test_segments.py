@@ -66,6 +66,8 @@ def test_dates_and_own_ranges_keep_their_labels(data, fit):
     days = pd.date_range("2020-01-01", periods=N)
     table = fit.by(days)
     assert table["nobs"].tolist() == [sum(day in each for day in days) for each in table.index]
+    dated = ef.ErrorFloor(data["y"][:60], days[:60].rename("day"), time=days[:60]).fit()
+    assert dated.by("day").index[0].left == days[0]
     own = pd.cut(data["size"], [0, 500, 4000])
     assert fit.by(own)["nobs"].to_dict() == own.value_counts().to_dict()
 
@@ -88,6 +90,19 @@ def test_a_fitted_model_is_charged_for_its_parameters(data, fit):
     ols = smf.ols("y ~ size + region", data).fit()
     table = fit.by("size", ols)
     assert np.average(table["mse"], weights=table["nobs"]) == pytest.approx(ols.scale)
+
+
+def test_weights_and_classes_reach_the_segments(data):
+    data = data[:200]
+    weights, label = 1 + 9 * (data["size"] > 2000), pd.qcut(data["y"], 3, list("abc"))
+    fit = ef.ErrorFloor(label, data[["region", "size"]], weights=weights).fit(n_jobs=1)
+    table, totals = fit.by("region"), weights.groupby(data["region"]).sum()
+    np.testing.assert_allclose(
+        table["floor"], (weights * fit.resid**2).groupby(data["region"]).sum() / totals
+    )
+    (row,) = fit.by(np.zeros(200)).to_numpy()
+    assert row == pytest.approx([200, fit.floor, *fit.conf_int().loc["floor"]])
+    assert fit.rows_needed(effect=0.02) > 1.3 * 2.2 * ef.bounds.detection_sample_size(0.02).value
 
 
 def test_what_cannot_be_split_is_refused(data, fit):

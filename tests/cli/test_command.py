@@ -172,6 +172,16 @@ def test_help_imports_nothing_heavy():
     assert not any(name in done.stderr for name in ["numpy", "pyarrow", "matplotlib"])
 
 
+def test_segments_of_a_column_that_is_no_feature_and_shares(houses, command):
+    houses.assign(side=["odd", "even"] * (len(houses) // 2), guess=0).to_csv("h.csv", index=False)
+    options = ["--by=side", "--exclude=side", "--predictions=guess", "--shapley", "--format=json"]
+    found = json.loads(command("report", "h.csv", "--target=price", *options))
+    even, odd = found["by"]["segments"]
+    assert (even["segment"], odd["segment"]) == ("even", "odd") and "side" not in found["features"]
+    assert odd["mse"] == pytest.approx((houses["price"][::2] ** 2).mean())
+    assert sum(t["share"] for t in found["shapley"]["terms"]) == pytest.approx(found["rsquared"])
+
+
 def test_a_page_takes_a_title_and_units(houses, command):
     options = ["--format=html", "--no-terms", "--title=Homes", "--units=USD"]
     page = command("report", "houses.csv", "--target=price", *options)

@@ -126,9 +126,11 @@ class DisplayResults(RoomResults):
             the model's room gathers or, failing that, along which the noise differs most.
         title, units : str, optional
             The heading, and the units of the response.
-        terms, shapley : bool, optional
-            Show `wald_test_terms`, and the Shapley shares. Either costs several fits. If neither
-            is given, the page has the shares.
+        terms : bool, optional
+            True adds the test of each feature, at about the cost of one fit each.
+        shapley : bool, optional
+            Whether to show the Shapley shares, which cost most of the page's time. By default
+            they are shown unless `terms` is False.
         alpha : float
             One minus the confidence level.
         """
@@ -156,7 +158,7 @@ class DisplayResults(RoomResults):
         splitters = [] if by is None else [self._splitter(by)]
         if is_page and self.model.data.columns and self.analysis.has_reference and self.floor > 0:
             splitters = splitters or self._splitters
-            shapley = terms is None if shapley is None else shapley
+            shapley = terms is not False if shapley is None else shapley
         findings, losses, spot = Findings(self, alpha=alpha), None, None
         if judged := self._judged(results, predictions, folds, margin):
             test, losses, accuracy = judged

@@ -38,7 +38,7 @@ class Splitter:
         levels = labels.levels[name] if sample.is_factor[column] else None
         if levels is not None and levels.hasnans:
             values = np.where(values == len(levels) - 1, np.nan, values)
-        return cls(name, values, levels)
+        return cls(name, values, levels, labels.origins.get(name))
 
     @classmethod
     def read(cls, feature: Any, sample: Sample, labels: Labels) -> "Splitter":

@@ -187,14 +187,14 @@ FAULTS = [
     Fault(
         "An effect's upper limit ignores bias",
         "inference/excess_risk.py",
-        " + self.too_low + ",
-        " + ",
+        " + self.too_low\n",
+        "\n",
         CALIBRATION + "bias_moves_each_limit_outwards_by_its_full_amount",
     ),
     Fault(
         "An effect's lower limit ignores bias",
         "inference/excess_risk.py",
-        " - self.too_high - ",
+        " - self.too_high + self.shared - ",
         " - ",
         CALIBRATION + "bias_moves_each_limit_outwards_by_its_full_amount",
     ),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray, centred
 from errorfloor.core.dependence import Dependence
 
 
@@ -52,6 +52,12 @@ class Sample:
     def responses(self) -> Array:
         """What is predicted, of shape (n, k): y, or the indicator of each class."""
         return np.eye(self.classes)[self.y.astype(np.intp)] if self.classes else self.y[:, None]
+
+    @property
+    def deviations(self) -> Array:
+        """Each row's loss under the best constant prediction."""
+        responses = centred(self.responses)
+        return np.sum((responses - np.average(responses, 0, self.weights)) ** 2, axis=1)
 
     def losses(self, predictions: Array) -> Array:
         """Each row's squared error; with classes, its Brier score."""

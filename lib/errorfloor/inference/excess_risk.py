@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from errorfloor.core.dependence import Dependence
-from errorfloor.core.protocols import SamplingError
+from errorfloor.core.protocols import LearntEstimate, SamplingError
+from errorfloor.core.sample import Sample
 from errorfloor.core.validation import Alternative
 
 # The share of the level spent on the difference itself, which sees any effect in the end.
@@ -25,6 +26,10 @@ class Difference:
         The floor's own standard error. An effect of that size can hide from both fits.
     too_high, too_low : float
         The bias allowed for in each direction.
+    shared : float
+        The part of `too_high` that cancels, unless the whole difference is bias.
+    most : float
+        The largest value that is possible.
     """
 
     value: float
@@ -32,6 +37,36 @@ class Difference:
     resolution: float
     too_high: float
     too_low: float
+    shared: float = 0.0
+    most: float = np.inf
+
+    @classmethod
+    def of_fits(cls, reduced: LearntEstimate, full: LearntEstimate, sample: Sample) -> "Difference":
+        """The floor on some columns less that on all, from fits with the same folds.
+
+        Fits that predict alike have the same bias. Their corrections and allowances for it then
+        count only as far as their predictions are apart.
+        """
+        moved = np.square(reduced.predictions - full.predictions).reshape(len(sample), -1)
+        distance = np.average(moved.sum(axis=1), weights=sample.weights)
+        apart = float(distance / (distance + full.floor or 1.0))
+        corrected, plain = reduced.floor - full.floor, reduced.contrast - full.contrast
+        value = plain + apart * (corrected - plain)
+        error, resolution = cls.errors(reduced.error, full.error, sample.dependence)
+        # Products of noises cancel too, down to the size of the rows' own differences.
+        by_rows = sample.dependence.covariance(reduced.error.influence - full.error.influence)
+        # Roughness that either fit saw may have raised the reduced one.
+        bias = max(reduced.allowance, full.allowance) + full.optimism + max(value - corrected, 0)
+        rougher = max(reduced.allowance - full.allowance * reduced.floor / (full.floor or 1.0), 0)
+        return cls(
+            value,
+            min(error, float(2 * by_rows) ** 0.5),
+            resolution,
+            too_high=bias,
+            too_low=full.allowance + reduced.optimism,
+            shared=max((1 - apart) * bias - rougher, 0.0),
+            most=float(np.average(sample.deviations, weights=sample.weights)),
+        )
 
     @staticmethod
     def errors(
@@ -44,18 +79,23 @@ class Difference:
         return float(np.sqrt(paired + sum(pairs))), float(np.sqrt(own + pairs[1]))
 
     def lower(self, quantile: float) -> float:
-        return self.value - self.too_high - quantile * self._lower_error
+        """A lower limit for a difference that is known to be positive."""
+        return self.value - self.too_high + self.shared - quantile * self._lower_error
 
     def upper(self, quantile: float) -> float:
-        return max(self.value, 0.0) + self.too_low + quantile * self._upper_error
+        return min(self._ceiling + quantile * self._upper_error, self.most)
 
     @property
     def z(self) -> float:
         """Standard errors by which the difference exceeds its possible bias."""
-        return self.lower(0) / self._lower_error
+        return (self.value - self.too_high) / self._lower_error
 
     def z_below(self, margin: float) -> float:
-        return (margin - self.upper(0)) / self._upper_error
+        return np.inf if margin > self.most else (margin - self._ceiling) / self._upper_error
+
+    @property
+    def _ceiling(self) -> float:
+        return max(self.value, 0.0) + self.too_low
 
     @property
     def _lower_error(self) -> float:
@@ -98,7 +138,9 @@ class ExcessRisk:
         statistic = float(np.clip(-ndtri_exp(min(by_scores, by_difference, 0.0)), -8, 1e4))
         # The scores may prove an effect that is too small for the fits to have picked up.
         proven = noise_per_row * max(max(-ndtri_exp(log_pvalue), 0.0) ** 2 - 1, 0.0)
-        effect = max(difference.value, min(proven, difference.upper(0)), 0.0)
+        # Without evidence, the difference is what learning the two fits apart left by chance.
+        believed = -np.expm1(-(max(statistic, 0.0) ** 2) / 2)
+        effect = min(max(believed * difference.value, proven, 0.0), difference.upper(0))
         return cls(statistic, strongest, float(effect), difference, noise_per_row)
 
     @property
@@ -110,7 +152,9 @@ class ExcessRisk:
         quantile = float(-ndtri(alpha / 2 if alternative == "two-sided" else alpha))
         low = 0.0
         if alternative != "smaller" and self.pvalue < alpha:
-            proven = self.noise_per_row * min(self.statistic + ndtri(alpha), 3) ** 2
+            # Far out, a score may owe its size to quiet rows, so it proves only part of the effect.
+            beyond = self.statistic + ndtri(alpha)
+            proven = min(self.noise_per_row * beyond**2, self.effect / 3)
             low = float(min(max(self.difference.lower(quantile), proven), self.effect))
         high = np.inf if alternative == "larger" else self.difference.upper(quantile)
         return low, float(max(high, self.effect))

@@ -90,6 +90,7 @@ def _difference(analysis: Analysis, rows: IntArray, residuals: Array, mse: float
         *Difference.errors(sampling_error(residuals, 1.0, dependence), floor, dependence),
         too_high=reference.optimism,
         too_low=reference.allowance,
+        most=mse,
     )
 
 

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 from scipy.special import comb, stdtrit
 
-from errorfloor.core.arrays import Array, BoolArray, centred, on_simplex
+from errorfloor.core.arrays import Array, BoolArray, on_simplex
 from errorfloor.core.parallel import map_tasks
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.moments import RowTable
@@ -93,8 +93,7 @@ def shapley_shares(analysis: Analysis, terms: Sequence[Sequence[int]]) -> Shares
     # Terms are taken in an order that does not depend on the table's, and so are the subsets.
     order = np.argsort([-fit.relevance[list(term)].sum() for term in terms], kind="stable")
     regression, w = Regression(len(terms)), sample.w / sample.w.sum()
-    responses = centred(sample.responses)
-    deviations = np.sum((responses - w @ responses) ** 2, axis=1)
+    deviations = sample.deviations
     variance = float(w @ deviations) or 1.0
 
     def explained(subset: BoolArray) -> tuple[Array, float]:

@@ -25,13 +25,7 @@ def subset_risk(analysis: Analysis, keep: Sequence[int] | IntArray) -> ExcessRis
     """The test and the estimate of L*(I) - L*, where I holds the columns `keep`."""
     narrow = analysis.restricted(keep)
     full, reduced = analysis.reference, narrow.reference
-    difference = Difference(
-        reduced.floor - full.floor,
-        *Difference.errors(reduced.error, full.error, analysis.sample.dependence),
-        # Roughness that either fit saw may have raised the reduced one.
-        too_high=max(reduced.allowance, full.allowance) + full.optimism,
-        too_low=full.allowance + reduced.optimism,
-    )
+    difference = Difference.of_fits(reduced, full, analysis.sample)
     noise_per_row = full.floor / len(analysis.sample)
     with one_blas_thread():
         if analysis.method.published is None:

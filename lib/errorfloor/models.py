@@ -55,6 +55,7 @@ DATA_DOC = """
         The subject of each row, if rows of one subject may share noise.
     time : array_like, optional
         The time of each row, as numbers or dates, if rows close in time may share noise.
+        `ErrorFloor` takes it together with `groups`, for a panel whose periods share shocks.
     gap : float, str or Timedelta, optional
         How far apart in `time` rows must be to count as independent. By default it is the
         span of `time` over the square root of the number of rows, or more if the noise persists.
@@ -143,6 +144,14 @@ class FloorModel(Stored):
             duplicates=duplicates,
             min_rows=self._min_rows,
         )
+        if self._published is not None and self.data.grouping.kind == "panel":
+            raise OptionError(
+                f"{type(self).__name__} cannot take ",
+                Option("groups"),
+                " and ",
+                Option("time"),
+                " together. Use the default estimator, or give only one of them.",
+            )
         self.nobs, self._original = len(self._sample), inputs.original
         self._screen(self._sample, sentinels)
 

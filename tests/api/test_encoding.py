@@ -196,7 +196,6 @@ def test_the_default_gap_is_shown(rng):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"groups": LABELS, "time": DAYS}, "cannot be used together"),
         ({"gap": 3}, "Give time as well"),
         ({"groups": LABELS}, "3 groups, and at least 5"),
         ({"groups": LABELS[1:]}, "groups has 29"),

@@ -1,6 +1,7 @@
 """Which rows may share noise, and variances that allow for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -18,10 +19,14 @@ class Dependence:
     time : ndarray, optional
         For a time series, the time since the first row in units of the gap. The clusters are
         then its whole part, and rows in adjacent clusters count as in the same one.
+    group : ndarray of int, optional
+        For a panel, which also has `time`, the number of each row's subject. Rows of one subject
+        may then share noise too, however far apart they are.
     """
 
     cluster: IntArray | None = None
     time: Array | None = None
+    group: IntArray | None = None
 
     @classmethod
     def from_time(cls, time: Array, gap: float) -> "Dependence":
@@ -46,25 +51,34 @@ class Dependence:
     def with_gap(self, factor: float) -> "Dependence":
         """The same series with a gap that is `factor` times as long."""
         assert self.time is not None
-        return Dependence.from_time(self.time, factor)
+        return replace(Dependence.from_time(self.time, factor), group=self.group)
+
+    @property
+    def margins(self) -> list["Dependence"]:
+        """The dependence in time and that within subjects for a panel; otherwise just this one."""
+        return [self] if self.group is None else [replace(self, group=None), Dependence(self.group)]
 
     def rows(self, rows: IntArray | BoolArray) -> "Dependence":
-        cluster = None if self.cluster is None else self.cluster[rows]
-        return Dependence(cluster, None if self.time is None else self.time[rows])
+        parts: tuple[Any, ...] = self.cluster, self.time, self.group
+        return Dependence(*(None if part is None else part[rows] for part in parts))
 
     def same_cluster(self, first: IntArray, second: IntArray) -> BoolArray:
         """Whether rows may share noise, with broadcasting. A row does so with itself."""
         if self.cluster is None:
             return first == second
-        return np.abs(self.cluster[first] - self.cluster[second]) <= self.reach
+        near = np.abs(self.cluster[first] - self.cluster[second]) <= self.reach
+        return near if self.group is None else near | (self.group[first] == self.group[second])
 
     def totals(self, terms: Array) -> Array:
         """Sum the rows of `terms` into pieces whose outer products add up to a covariance.
 
-        A time series gets overlapping windows of three clusters: the Bartlett kernel.
+        A time series gets overlapping windows of three clusters: the Bartlett kernel. A panel gets
+        the pieces of both margins, which errs on the large side but is never negative.
         """
         if self.cluster is None:
             return terms
+        if self.group is not None:
+            return np.concatenate([margin.totals(terms) for margin in self.margins])
         windows = np.add.outer(self.cluster, np.arange(2 * self.reach + 1))
         occupied, window = np.unique(windows, return_inverse=True)
         totals = np.zeros((len(occupied), *terms.shape[1:]))
@@ -82,10 +96,3 @@ class Dependence:
         """Covariance of the column sums of `terms` (rows by columns), which are centred."""
         totals, units = self.totals(terms), self.units(len(terms))
         return totals.T @ totals * units / max(units - 1, 1)
-
-    def independent_rows(self, nobs: int) -> IntArray:
-        """Mutually independent rows: the first of each cluster that is far enough on."""
-        if self.cluster is None:
-            return np.arange(nobs)
-        numbers, first = np.unique(self.cluster, return_index=True)
-        return first[numbers % (self.reach + 1) == 0]

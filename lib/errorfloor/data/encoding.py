@@ -44,7 +44,7 @@ class _Table:
 
     response: Column
     terms: dict[Hashable, list[Column]]
-    grouping: Column | None
+    grouping: list[Column]
     used: BoolArray | None = None
     weights: Column | None = None
 
@@ -55,17 +55,13 @@ class _Table:
     def features(self) -> list[Column]:
         return [column for columns in self.terms.values() for column in columns]
 
-    @property
-    def extras(self) -> list[Column]:
-        return [] if self.grouping is None else [self.grouping]
-
     def rows(self, keep: BoolArray) -> "_Table":
         used = keep
         if self.used is not None:
             used = self.used.copy()
             used[self.used] = keep
         terms = {label: [c.rows(keep) for c in columns] for label, columns in self.terms.items()}
-        grouping = None if self.grouping is None else self.grouping.rows(keep)
+        grouping = [column.rows(keep) for column in self.grouping]
         weights = None if self.weights is None else self.weights.rows(keep)
         return _Table(self.response.rows(keep), terms, grouping, used, weights)
 
@@ -95,7 +91,7 @@ def encode(
     if not independent:
         _refuse_ambiguous_dates(passed)
 
-    needed = [passed.response, *passed.extras]
+    needed = [passed.response, *passed.grouping]
     needed += [passed.weights] if passed.weights is not None and missing == "drop" else []
     gaps = Missing.find(needed, passed.features, index, missing)
     settle_missing(gaps.counts, int(gaps.usable.sum()), len(passed), missing)
@@ -105,7 +101,7 @@ def encode(
     check_rows(len(complete), len(passed), min_rows)
     response_notes = [*weight_notes, *check_response(complete.response, complete.features)]
     table, features, copies = _settle_copies(complete, duplicates, drawn_from or len(complete))
-    if table.grouping is None and not independent and duplicates != "keep":
+    if not table.grouping and not independent and duplicates != "keep":
         table, features = _settle_near_copies(table, features, duplicates)
     check_rows(len(table), len(passed), min_rows)
     features.check_levels()
@@ -167,7 +163,7 @@ def _rows_with_gaps(table: _Table) -> int:
 
 def _refuse_ambiguous_dates(table: _Table) -> None:
     for column in table.features:
-        if column.kind == "date" and table.grouping is None:
+        if column.kind == "date" and not table.grouping:
             raise OptionError(
                 f"The feature {column.name!r} holds dates, and rows close in time often share "
                 "noise, which would make the floor too low. For a time series, give the column as ",
@@ -269,12 +265,12 @@ def _settle_copies(
 ) -> tuple[_Table, Features, int]:
     """The table to use, its features, and the number of exact copies that remain in it."""
     features = Features.screen(table.terms, nobs)
-    copies = Copies(table.response.values, [c.values for c in features.columns + table.extras])
+    copies = Copies(table.response.values, [c.values for c in features.columns + table.grouping])
     if copies.count and duplicates == "drop":
         table = table.rows(copies.originals)
         return table, Features.screen(table.terms, len(table)), 0
     # With groups or time, a copy is in the cluster of its original and so cannot explain it.
-    at_risk = table.grouping is None and bool(copies.x)
+    at_risk = not table.grouping and bool(copies.x)
     if duplicates is None and at_risk and copies.look_accidental():
         count, drop = f"{copies.count:,}", Option("duplicates", "drop")
         raise accident_error(count, len(table), table.response.name, "Choose ", drop)

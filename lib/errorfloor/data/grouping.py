@@ -1,7 +1,7 @@
 """`groups=`, `time=` and `gap=`, turned into a `Dependence`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -25,9 +25,9 @@ class Grouping:
 
     Attributes
     ----------
-    kind : {"independent", "groups", "time"}
+    kind : {"independent", "groups", "time", "panel"}
     name : str or None
-        The column of groups or times.
+        The column of groups or times; for a panel, that of times.
     count : int or None
         The number of groups, or of occupied stretches of time one gap long.
     gap : float or None
@@ -36,6 +36,8 @@ class Grouping:
         Whether the gap, or the independence of the rows, is left for the fit to check.
     seen : str or None
         "subjects", "periods" or both, if the fit found that their rows share noise.
+    groups, group_count : str and int, or None
+        A panel's column of groups, and their number.
     """
 
     kind: str = "independent"
@@ -45,6 +47,8 @@ class Grouping:
     gap_unit: str | None = None
     default: bool = False
     seen: str | None = None
+    groups: str | None = None
+    group_count: int | None = None
 
 
 def check_independent(independent: bool, groups: Any, time: Any) -> None:
@@ -54,51 +58,48 @@ def check_independent(independent: bool, groups: Any, time: Any) -> None:
         raise OptionError(Option("independent"), " contradicts ", given, ". Give one of them.")
 
 
-def read_grouping(inputs: Inputs, groups: Any, time: Any, gap: Any) -> Column | None:
-    """The groups as a factor, or the times as numbers, or neither."""
-    if groups is not None and time is not None:
-        raise OptionError(
-            Option("groups"),
-            " and ",
-            Option("time"),
-            " cannot be used together. For a panel, give the subject as ",
-            Option("groups"),
-            ": that allows for any dependence within a subject.",
-        )
+def read_grouping(inputs: Inputs, groups: Any, time: Any, gap: Any) -> list[Column]:
+    """The groups as a factor, then the times as numbers, as far as they are given."""
     if gap is not None and time is None:
         raise OptionError(
             Option("gap"), " applies to a time series. Give ", Option("time"), " as well."
         )
-    if groups is None and time is None:
-        return None
-    role, data = ("groups", groups) if time is None else ("time", time)
-    series = as_series(role, data)
-    check_same_rows(role, data, len(series), len(inputs.response.values), inputs.index)
-    if time is None:
-        return as_factor(name_of(series, role), series)
-    column = as_column(name_of(series, role), series)
-    if column.is_factor:
-        raise ValueError(f"The time column {column.name!r} must hold numbers or dates, not labels.")
-    return column
+    columns = []
+    for role, data, read in [("groups", groups, as_factor), ("time", time, as_column)]:
+        if data is not None:
+            series = as_series(role, data)
+            check_same_rows(role, data, len(series), len(inputs.response.values), inputs.index)
+            columns.append(read(name_of(series, role), series))
+    if time is not None and columns[-1].is_factor:
+        name = columns[-1].name
+        raise ValueError(f"The time column {name!r} must hold numbers or dates, not labels.")
+    return columns
 
 
 def build_dependence(
-    column: Column | None, gap: Any, independent: bool
+    columns: list[Column], gap: Any, independent: bool
 ) -> tuple[Dependence, Grouping]:
-    if column is None:
+    if not columns:
         return Dependence(), Grouping(default=not independent)
-    if not column.is_factor:
-        return _time_series(column, gap)
-    if column.n_levels < MIN_GROUPS:
+    first = columns[0]
+    if not first.is_factor:
+        return _time_series(first, gap)
+    if first.n_levels < MIN_GROUPS:
         raise ValueError(
-            f"{column.name!r} has {column.n_levels} groups, and at least {MIN_GROUPS} are needed. "
+            f"{first.name!r} has {first.n_levels} groups, and at least {MIN_GROUPS} are needed. "
             "If these groups are all that matter, use the column as a feature instead."
         )
-    cluster = column.values.astype(np.intp)
-    return Dependence(cluster), Grouping("groups", column.name, column.n_levels)
+    group = first.values.astype(np.intp)
+    if len(columns) == 1:
+        return Dependence(group), Grouping("groups", first.name, first.n_levels)
+    series, grouping = _time_series(columns[1], gap, MIN_GROUPS)
+    panel = replace(grouping, kind="panel", groups=first.name, group_count=first.n_levels)
+    return replace(series, group=group), panel
 
 
-def _time_series(column: Column, gap: Any) -> tuple[Dependence, Grouping]:
+def _time_series(
+    column: Column, gap: Any, fewest: int = MIN_TIME_BLOCKS
+) -> tuple[Dependence, Grouping]:
     time = column.values.astype(float)
     span = float(np.ptp(time))
     if span == 0:
@@ -109,10 +110,10 @@ def _time_series(column: Column, gap: Any) -> tuple[Dependence, Grouping]:
     dependence = Dependence.from_time(time, width)
     blocks = len(pd.unique(dependence.cluster))
     unit = None if column.kind == "number" else "days"
-    if blocks < MIN_TIME_BLOCKS:
+    if blocks < fewest:
         raise ValueError(
             f"A gap of {width:.4g}{' days' if unit else ''} cuts {column.name!r} into {blocks} "
-            f"stretches, and at least {MIN_TIME_BLOCKS} are needed. Use a longer series, or a "
+            f"stretches, and at least {fewest} are needed. Use a longer series, or a "
             "smaller gap if the noise is forgotten sooner."
         )
     return dependence, Grouping("time", column.name, blocks, width, unit, gap is None)

@@ -143,7 +143,9 @@ def _facts(fit: Record) -> list[list[Cell]]:
     dependence = fit["dependence"]
     if dependence["kind"] == "groups":
         facts.append(["Groups", f"{dependence['count']:,}, by {dependence['name']}"])
-    elif dependence["kind"] == "time":
+    elif dependence["kind"] == "panel":
+        facts.append(["Groups", f"{dependence['group_count']:,}, by {dependence['groups']}"])
+    if dependence["gap"] is not None:
         facts.append(["Time", f"{dependence['name']}, with a gap of {gap(dependence)}"])
     return facts + [[name[:1].upper() + name[1:], text] for name, text in fit["settings"].items()]
 

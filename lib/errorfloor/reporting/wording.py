@@ -48,10 +48,15 @@ def assumptions(dependence: Record) -> str:
     rows = "Rows are assumed independent"
     if dependence["kind"] == "groups":
         rows = f"Rows in different groups of {dependence['name']} are assumed independent"
-    elif dependence["kind"] == "time":
-        rows = f"Rows more than {gap(dependence)} apart in {dependence['name']} are assumed "
+    elif dependence["gap"] is not None:
+        rows = (
+            f"Rows in different groups of {dependence['groups']} and"
+            if dependence["groups"]
+            else "Rows"
+        )
+        rows += f" more than {gap(dependence)} apart in {dependence['name']} are assumed "
         rows += "independent"
-    elif seen := dependence.get("seen"):
+    elif seen := dependence["seen"]:
         rows = f"Estimates, effects and tests concern the floor for the {seen} seen, not for new "
         rows += "ones: given the features, rows are assumed independent"
     return (

@@ -18,10 +18,10 @@ def canonical_layout(sample: Sample) -> tuple[IntArray, IntArray]:
     The features decide first, so y only orders rows that they cannot tell apart.
     """
     columns, is_label = [*sample.x.T], [*sample.is_factor]
-    dependence = sample.dependence
-    if dependence.cluster is not None:
-        columns.append(dependence.cluster if dependence.time is None else dependence.time)
-        is_label.append(dependence.time is None)
+    for margin in sample.dependence.margins:
+        if margin.cluster is not None:
+            columns.append(margin.cluster if margin.time is None else margin.time)
+            is_label.append(margin.time is None)
     codes = [_ranks(column) for column in columns]
     by_features, names = _refine(codes, is_label, np.zeros(len(sample), np.uint64))
     keys, ties = [by_features], names

@@ -7,6 +7,7 @@ import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.dependence import Dependence
+from errorfloor.core.ordering import rank_rows
 from errorfloor.estimators.kernel.covariance import Block
 from errorfloor.estimators.kernel.linalg import invert
 
@@ -23,6 +24,8 @@ def error_weights(inverse: Array, dependence: Dependence) -> tuple[Array, Array]
     if dependence.cluster is None:
         variances = 1 / inverse.diagonal()
         return np.multiply(inverse, variances[:, None], out=inverse), variances
+    if dependence.group is not None:
+        return _panel_weights(inverse, dependence)
     weights, variances = np.empty_like(inverse), np.empty(len(inverse))
     for cluster in np.unique(dependence.cluster):
         held_out = np.flatnonzero(np.abs(dependence.cluster - cluster) <= dependence.reach)
@@ -31,6 +34,18 @@ def error_weights(inverse: Array, dependence: Dependence) -> tuple[Array, Array]
         weights[held_out[own]] = errors[own] @ inverse[held_out]
         variances[held_out[own]] = errors.diagonal()[own]
     return weights, variances
+
+
+def _panel_weights(inverse: Array, dependence: Dependence) -> tuple[Array, Array]:
+    """`error_weights` where each subject in each stretch of time has its own rows to leave out."""
+    assert dependence.cluster is not None and dependence.group is not None
+    rows, errors = np.arange(len(inverse)), np.zeros_like(inverse)
+    cell = rank_rows([dependence.cluster, dependence.group], len(rows))
+    for own in np.split(np.argsort(cell), np.bincount(cell).cumsum()[:-1]):
+        held_out = np.flatnonzero(dependence.same_cluster(own[0], rows))
+        precision = inverse.take(held_out, axis=0).take(held_out, axis=1).astype(float)
+        errors[own[:, None], held_out] = np.linalg.solve(precision, held_out[:, None] == own).T
+    return errors @ inverse, errors.diagonal().astype(float)
 
 
 def _times(weights: Array, noise: Array) -> Array:

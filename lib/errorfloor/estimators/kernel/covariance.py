@@ -103,12 +103,21 @@ class Block:
         return np.abs(time[:, None] - time) * np.exp(-self.covariance.theta.correlation[1])
 
     @cached_property
+    def _shared(self) -> tuple[Array, Array | float]:
+        """The noise's correlations that come from the clusters, and from a panel's subjects."""
+        logits, group = self.covariance.theta.correlation, self.dependence.group
+        share = MOST_CORRELATION * expit(logits[0])
+        if group is None:
+            return share * np.exp(-self._lags), 0.0
+        split = expit(logits[2])
+        return share * (1 - split) * np.exp(-self._lags), share * split * (group[:, None] == group)
+
+    @cached_property
     def noise(self) -> Array:
         """The covariance of the noise; for independent rows, only its diagonal."""
         if self.dependence.independent:
             return self.variances
-        share = MOST_CORRELATION * expit(self.covariance.theta.correlation[0])
-        correlation = share * np.exp(-self._lags)
+        correlation = np.add(*self._shared)
         np.fill_diagonal(correlation, 1)
         return correlation * np.sqrt(np.outer(self.variances, self.variances))
 
@@ -186,8 +195,13 @@ class Block:
     def _noise_gradient(self, slope: Array) -> tuple[Array, Array]:
         """The derivatives in each row's log noise variance, and in the correlation."""
         if self.dependence.independent:
-            return slope.diagonal() * self.variances / 2, np.zeros(2)
+            return slope.diagonal() * self.variances / 2, np.zeros(3)
         terms = slope * self.noise / 2
-        rest = 1 - expit(self.covariance.theta.correlation[0])
-        fading = 0.0 if self.dependence.time is None else np.sum(terms * self._lags)
-        return terms.sum(axis=1), np.array([rest * (terms.sum() - terms.trace()), fading])
+        _, _, split = shares = expit(self.covariance.theta.correlation)
+        shared, by_subject = terms.sum() - terms.trace(), 0.0
+        in_time = terms
+        if self.dependence.group is not None:
+            in_time = slope * self._shared[0] * np.outer(self.variances, self.variances) ** 0.5 / 2
+            by_subject = (1 - split) * shared - (in_time.sum() - in_time.trace())
+        fading = 0.0 if self.dependence.time is None else np.sum(in_time * self._lags)
+        return terms.sum(axis=1), np.array([(1 - shares[0]) * shared, fading, by_subject])

@@ -117,7 +117,7 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
         scale=np.log(scale),
         noise=np.log(0.4),
         amplitudes=np.log([0.2, 0.1, 0.01, 0.05, 1.0]),
-        correlation=np.array([0.0, -2.0]),
+        correlation=np.array([0.0, -2.0, 0.0]),
         typical=np.log(np.array([1.2, 35.0, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
         blends=np.array([0.5, 0.0]),
     )

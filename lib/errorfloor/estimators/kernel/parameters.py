@@ -20,8 +20,8 @@ class Parameters:
     ----------
     scale, noise : the unit of all variances, and the noise variance in it
     amplitudes : of the two tree kernels, and of the Matern ones of smoothness 1/2, 3/2 and 9/2
-    correlation : the logit of the share of the noise that dependent rows have in common, and the
-        logarithm of the time in which that fades
+    correlation : the logit of the share of the noise that dependent rows have in common, the
+        logarithm of the time in which that fades, and the logit of a panel's subjects' part in it
     typical, relevance, own : column j has the weight typical[c] + relevance[j] + own[j, c] in
         the part c: broad tree, fine tree, additive, smooth, line or curve
     warps : for each number, the log slope of its warp in each bin of each resolution
@@ -60,7 +60,7 @@ class Parameters:
 def _layout(numbers: int, factors: int) -> tuple[int, list[tuple[str, slice, tuple[int, ...]]]]:
     """The length of the vector, and the name, span and shape of each part."""
     shapes: dict[str, tuple[int, ...]] = {
-        "scale": (), "noise": (), "amplitudes": (5,), "correlation": (2,), "typical": (6,),
+        "scale": (), "noise": (), "amplitudes": (5,), "correlation": (3,), "typical": (6,),
         "relevance": (numbers + factors,), "own": (numbers + factors, 6),
         "warps": (numbers, sum(RESOLUTIONS)), "blends": (numbers, 2),
         "loadings": (numbers, PROJECTIONS), "noise_waves": (numbers, NOISE_WAVES),

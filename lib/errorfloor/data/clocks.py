@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, BoolArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
 
 MIN_TIMES = 24
 MOST_CALENDARS = 4
@@ -67,6 +67,18 @@ def clocks(x: Array, is_factor: BoolArray) -> Iterator[Clock]:
     )
     yield from islice(dates, MOST_CALENDARS)
     yield from (Clock([j], x[:, j]) for j in complete)
+
+
+def may_be_time(times: Array, counts: IntArray) -> bool:
+    """Whether sorted distinct values, with these counts, are spread as times are.
+
+    Times are whole numbers, years or all different, and fill their range about evenly.
+    """
+    years = YEAR.low <= times[0] and times[-1] <= YEAR.high
+    if not (years or len(times) > 0.9 * counts.sum() or not (times % 1).any()):
+        return False
+    passed = (times / 2 - times[0] / 2) / (times[-1] / 2 - times[0] / 2)
+    return bool(np.abs(counts.cumsum() / counts.sum() - passed).max() < 0.3)
 
 
 def is_regular(times: Array) -> bool:

@@ -10,7 +10,8 @@ from scipy.spatial import KDTree
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.core.ordering import close_gaps
-from errorfloor.data.artefacts import counts_rows
+from errorfloor.data.artefacts import counts_rows, rounding_step
+from errorfloor.data.clocks import is_regular
 
 MANY_VALUES = 15  # with fewer, one column is a scale or the setting of an experiment
 FEW_VALUES = 8  # enough for several columns that repeat together
@@ -54,7 +55,9 @@ def tied_clusters(x: Array, is_factor: BoolArray) -> Iterator[Clusters]:
             enough = MANY_VALUES if len(shown) == 1 or (agree == 1).all() else FEW_VALUES
             if np.count_nonzero(sizes > 1) < enough:
                 break
-            if (key := (len(sizes), int(sizes @ sizes), tuple(shown))) not in seen:
+            heaped = len(shown) == 1 and _is_heaped(x[:, j], sizes)
+            key = len(sizes), int(sizes @ sizes), tuple(shown)
+            if not heaped and key not in seen:
                 seen.add(key)
                 yield Clusters([int(k) for k in shown], cluster)
             if not (splits := together & (agree < 1)).any():
@@ -63,6 +66,15 @@ def tied_clusters(x: Array, is_factor: BoolArray) -> Iterator[Clusters]:
             other = np.unique(x[:, k], return_inverse=True)[1]
             width = int(other.max()) + 1
             cluster = close_gaps(cluster * width + other, len(sizes) * width)[0]
+
+
+def _is_heaped(values: Array, sizes: IntArray) -> bool:
+    """Whether a few round values hold most ties, as of incomes or sizes. An ID's are not so."""
+    if sizes.sum() ** 2 / (sizes @ sizes) > 0.4 * len(sizes):
+        return False
+    distinct = np.unique(values[~np.isnan(values)])
+    too_fine = np.ptp(distinct) > 500 * len(distinct) * rounding_step(values)
+    return not (too_fine or is_regular(distinct))
 
 
 def _ties(values: Array) -> IntArray:

@@ -16,13 +16,14 @@ from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.ordering import close_gaps
 from errorfloor.core.sample import Sample
-from errorfloor.data.clocks import MIN_TIMES, Clock, clocks, is_regular
+from errorfloor.data.clocks import MIN_TIMES, clocks, is_regular, may_be_time
 from errorfloor.data.clusters import Clusters, are_replicates, near_clusters, tied_clusters
 from errorfloor.data.duplicates import could_matter
 from errorfloor.data.limits import MIN_TIME_BLOCKS
 
 MIN_ROWS = 30
 FITTED_ROWS = 10_000
+SCREENED_ROWS = 25_000
 LEAST_SHARE = 0.05  # of the residuals' variance; less cannot change the floor by much
 LEVEL = 0.002  # a false sign costs only a second fit
 COPY = 0.02  # of the noise's standard deviation: responses this close are the same
@@ -42,7 +43,7 @@ class Suspect:
     share : float
         About how much of the residuals' variance is shared.
     evident : bool
-        Whether the features look like a panel or a clock, and not like replicates or a measurement.
+        Whether the features look like a panel or a clock, and not like replicates or measurements.
     sparse : bool
         Whether the rows fill few of the times that a clock can tell.
     """
@@ -146,8 +147,9 @@ def _subjects(sample: Sample, residuals: Array) -> Iterator[Suspect]:
     searches = (search(sample.x, sample.is_factor) for search in (tied_clusters, near_clusters))
     for columns, cluster in chain(*searches):
         if (share := _shared_within(cluster, residuals)) > LEAST_SHARE:
-            replicates = are_replicates(sample.x, cluster)
-            yield Suspect("subjects", columns, Dependence(cluster), share, not replicates)
+            by_chance = len(columns) == 1 and np.mean(np.bincount(cluster)[cluster] > 1) < 0.8
+            evident = not (by_chance or are_replicates(sample.x, cluster))
+            yield Suspect("subjects", columns, Dependence(cluster), share, evident)
 
 
 def _shared_within(cluster: IntArray, residuals: Array) -> float:
@@ -178,34 +180,52 @@ def _shared_within(cluster: IntArray, residuals: Array) -> float:
 
 def _periods(sample: Sample, residuals: Array) -> Iterator[Suspect]:
     for clock in clocks(sample.x, sample.is_factor):
-        times, period = np.unique(clock.time, return_inverse=True)
-        if len(times) < MIN_TIMES:
+        is_date = len(clock.columns) > 1
+        rows = slice(None) if is_date else _stretch(clock.time)
+        times, period, counts = np.unique(clock.time[rows], return_inverse=True, return_counts=True)
+        if len(times) < MIN_TIMES or not (is_date or may_be_time(times, counts)):
             continue
         regular = is_regular(times)
-        if evident := regular or len(clock.columns) > 1:
-            share = _shared_in_time(sample, clock, period, residuals)
-        else:  # it may be any measurement, so only the sharpest sign counts
-            share = _serial(period, residuals, least=3)
-        gap = np.ptp(times) / max(len(times) ** 0.5, MIN_TIME_BLOCKS)
-        if share > LEAST_SHARE:
-            dependence = Dependence.from_time(clock.time, gap)
-            if dependence.units(len(sample)) > 2:
-                yield Suspect("periods", clock.columns, dependence, share, evident, not regular)
+        if evident := regular or is_date:
+            share = _shared_in_time(
+                sample.x[rows], sample.is_factor, is_date, period, residuals[rows]
+            )
+        else:  # it may be any measurement, so only a clear sign counts
+            share = serial_share(period, residuals[rows], least=3)
+        # Rows that lie far apart in a dense series show only a little of what neighbours share.
+        if share <= LEAST_SHARE * regular:
+            continue
+        gap = np.ptp(clock.time) / max(len(np.unique(clock.time)) ** 0.5, MIN_TIME_BLOCKS)
+        if (dependence := Dependence.from_time(clock.time, gap)).units(len(sample)) > 2:
+            yield Suspect("periods", clock.columns, dependence, share, evident, not regular)
+            if is_date:
+                return
 
 
-def _shared_in_time(sample: Sample, clock: Clock, period: IntArray, residuals: Array) -> float:
+def _stretch(values: Array) -> BoolArray | slice:
+    """The rows to screen: all, or of very many measurements those in the middle of the range."""
+    glance = values[:: len(values) // 1000 + 1]
+    if len(values) < 2 * SCREENED_ROWS or not (glance % 1).any() or len(np.unique(glance)) < 900:
+        return slice(None)
+    low, high = np.quantile(glance, 0.5 + np.array([-0.5, 0.5]) * SCREENED_ROWS / len(values))
+    return np.asarray((low <= values) & (values <= high))
+
+
+def _shared_in_time(
+    x: Array, is_factor: BoolArray, is_date: bool, period: IntArray, residuals: Array
+) -> float:
     """The largest share that one period or near ones have in common, overall or within a level."""
-    shares, times = [_serial(period, residuals)], int(period.max()) + 1
-    if len(clock.columns) > 1:
+    shares, times = [serial_share(period, residuals)], int(period.max()) + 1
+    if is_date:
         shares.append(_shared_within(period, residuals))
-    if times < 0.9 * len(period) and sample.is_factor.any():  # a series for each city, say
-        level = max(sample.x.T[sample.is_factor], key=np.max).astype(np.intp)
+    if times < 0.9 * len(period) and is_factor.any():  # a series for each city, say
+        level = max(x.T[is_factor], key=np.max).astype(np.intp)
         cell = close_gaps(level * times + period, (int(level.max()) + 1) * times)[0]
-        shares.append(_serial(cell, residuals))
+        shares.append(serial_share(cell, residuals))
     return max(shares)
 
 
-def _serial(period: IntArray, residuals: Array, least: float = 1.5) -> float:
+def serial_share(period: IntArray, residuals: Array, least: float = 1.5) -> float:
     """The share of the variance that near periods have in common; 0 if it may be chance.
 
     The spectrum of independent noise is flat, and a smooth mean raises only its slowest part. So

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from errorfloor.core.arrays import Array
 from errorfloor.core.dependence import Dependence
@@ -11,7 +12,7 @@ from errorfloor.core.sample import Sample
 from errorfloor.data.encoding import few_units_notes
 from errorfloor.data.labels import Labels
 from errorfloor.data.limits import MIN_TIME_BLOCKS
-from errorfloor.data.shared_noise import Suspect, suspects, thin_factor
+from errorfloor.data.shared_noise import Suspect, serial_share, suspects, thin_factor
 from errorfloor.inference.analysis import Analysis, Method
 from errorfloor.inference.figures import Figures, Unseen
 from errorfloor.inference.parameters import Parameters
@@ -99,26 +100,45 @@ def holding_both(seen: Parameters, unseen: dict[str, Unseen]) -> Parameters:
     """`seen`, with intervals that also hold the floors for new subjects and periods."""
     for new in unseen.values():
         if new.unshared is not None:
-            # The fit may not have drawn on all that rows share.
-            least = (seen.floor - seen.allowance) * min(new.unshared / (seen.floor or 1), 1)
-            seen = replace(seen.up_to(new.parameters), allowance=seen.floor - least)
+            seen = _down_to(seen.up_to(new.parameters), new.unshared)
     return seen
 
 
+def _down_to(parameters: Parameters, floor: float) -> Parameters:
+    """With the allowance for bias starting from `floor`, if that is lower than the estimate."""
+    least = (parameters.floor - parameters.allowance) * min(floor / (parameters.floor or 1), 1)
+    return replace(parameters, allowance=parameters.floor - least)
+
+
 def _with_long_enough_gap(analysis: Analysis) -> tuple[Analysis, float]:
-    """The fit at a gap over which its errors fade, and the factor by which the gap grew."""
-    factor = 1.0
-    while (time := analysis.sample.dependence.time) is not None:
-        sample, step = analysis.sample, min(GAP_STEP, time.max() / MIN_TIME_BLOCKS * (1 + 1e-6))
-        if step < 1.25 or not _errors_persist(analysis):
-            break
-        while (longer := sample.dependence.with_gap(step)).count < MIN_TIME_BLOCKS and step > 1:
-            step /= 1.25  # the times have holes
-        if step <= 1:
-            break
-        analysis = Analysis(replace(sample, dependence=longer), analysis.method)
-        factor *= step
+    """The fit at a gap over which its errors fade, and the factor by which the gap grew.
+
+    Where a feature tells the time, errors may also persist because a seasonal mean was missed. So
+    they must then be rough to count as noise, and the lower limit allows that they are not.
+    """
+    time, factor = analysis.sample.dependence.time, 1.0
+    if time is None or not _errors_persist(analysis):
+        return analysis, factor
+    with np.errstate(invalid="ignore", divide="ignore"):
+        clock = (pd.DataFrame(analysis.sample.x).corrwith(pd.Series(time)).abs() > 0.9).any()
+    period, errors = np.unique(time, return_inverse=True)[1], _errors(analysis)[:, 0]
+    lengthen = not clock or serial_share(period, errors) > 0 or period.max() < 100
+    while lengthen and (step := _step(analysis.sample.dependence)) > 1:
+        longer = replace(analysis.sample, dependence=analysis.sample.dependence.with_gap(step))
+        analysis, factor = Analysis(longer, analysis.method), factor * step
+        lengthen = _errors_persist(analysis)
+    if clock:
+        analysis.parameters = _down_to(analysis.parameters, _unshared_error(analysis))
     return analysis, factor
+
+
+def _step(dependence: Dependence) -> float:
+    """The factor by which the gap can grow and leave enough stretches of time; else 1."""
+    assert dependence.time is not None
+    step = min(GAP_STEP, dependence.time.max() / (MIN_TIME_BLOCKS - 1e-6))
+    while step >= 1.25 and dependence.with_gap(step).count < MIN_TIME_BLOCKS:
+        step /= 1.25  # the times have holes
+    return float(step) if step >= 1.25 else 1.0
 
 
 def _errors_persist(analysis: Analysis) -> bool:

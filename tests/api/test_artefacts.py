@@ -144,6 +144,13 @@ def test_a_precise_experiment_on_round_settings_is_no_identity(noise):
     assert computed_from(y, [a, b], [False, False]) == []
 
 
+@pytest.mark.parametrize("noise", [1e-2, 1e-4])
+def test_precise_replicates_are_no_bands_of_the_response(noise):
+    dose = np.arange(1.0, 21).repeat(15)
+    y = np.log(dose) + np.random.default_rng(0).normal(0, noise, 300)
+    assert computed_from(y, [dose], [False]) == []
+
+
 def test_parts_that_were_rounded_apart_add_up():
     parts = np.random.default_rng(0).uniform(0, 50, (3, 100))
     assert computed_from(parts.sum(axis=0).round(1), parts.round(1), [False] * 3) == [0, 1, 2]

@@ -138,6 +138,13 @@ def test_a_sparse_sample_of_a_series_has_no_lower_limit(rng):
     assert record["conf_int"]["floor"][0] == 0
 
 
+def test_classes_that_go_with_the_subject_get_both_floors(rng):
+    y, x = panel(rng, np.arange(60), 6)
+    labels = pd.qcut(y, 3, labels=["low", "middle", "high"]).astype(str)
+    results = ef.ErrorFloor(labels, x, weights=rng.uniform(1, 2, 360)).fit()
+    assert results.to_dict()["unseen"]["subjects"]["floor"] > 1.2 * results.floor
+
+
 def test_a_factor_is_taken_at_its_word_and_new_levels_are_told_apart(rng):
     y, x = panel(rng, np.arange(60), 4)
     record = ef.ErrorFloor(y, pd.DataFrame(x).astype({0: "category"})).fit().to_dict()

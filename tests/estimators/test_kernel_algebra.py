@@ -22,6 +22,7 @@ from errorfloor.estimators.kernel.parameters import ADDITIVE, BROAD, FINE, SMOOT
 N = 90
 ROWS = np.arange(N)
 DEPENDENCES = [Dependence(), Dependence(ROWS // 5), Dependence.from_time(ROWS * 1.0, 4)]
+DEPENDENCES.append(Dependence(ROWS // 4, ROWS / 4, ROWS % 5))
 
 
 @pytest.fixture(autouse=True)

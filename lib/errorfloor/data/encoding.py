@@ -281,6 +281,8 @@ def _settle_near_copies(
     table: _Table, features: Features, duplicates: str | None
 ) -> tuple[_Table, Features]:
     """The table without rows that repeat another's response and some of its features."""
+    if table.response.is_factor:  # labels repeat in any case
+        return table, features
     is_factor = np.array([column.is_factor for column in features.columns], dtype=bool)
     found = near_copies(table.response.values.astype(float), features.matrix(len(table)), is_factor)
     if found is None:

@@ -54,6 +54,11 @@ def _is_function_of(key: Array, column: Array, is_factor: bool = False) -> bool:
     # Groups that truly differ thin out before they meet; bins cut where the values are dense.
     values, counts = np.unique(key, return_counts=True)
     below = np.searchsorted(values, key[cuts])
+    gaps = np.diff(values)
+    if levels <= len(values) / 2 and np.median(gaps[below]) > 20 * np.median(
+        np.delete(gaps, below)
+    ):
+        return False  # precise replicates
     if np.median(np.minimum(counts[below], counts[below + 1])) >= 5:
         return True
     is_trend = levels > len(values) / 2 and (np.abs(np.diff(order)) == 1).mean() > 0.9

@@ -92,7 +92,7 @@ class RowTable:
         not_binary = np.count_nonzero((y != 0) & (y != 1))
         counts = np.array([np.count_nonzero(w), not_binary, self.pair_variance * (w @ w)])
         sums = np.append(terms.sum(axis=1), plain)
-        top = largest(w * (self.influence + self.floor))
+        top = largest((w > 0) * (self.influence + self.floor))
         return Moments(origin, sums, counts, totals @ totals.T, np.concatenate(powers), top)
 
     def parameters(self) -> Parameters:
@@ -114,7 +114,7 @@ class Moments:
     powers : ndarray
         The same for E^k W^(3 - k) and E^k W^(4 - k), where E sums e and W the weights.
     top : ndarray
-        The largest weighted pseudo-values, which show the tail.
+        The largest pseudo-values, which show the tail.
     """
 
     origin: Origin
@@ -155,7 +155,8 @@ class Moments:
         # Korn and Graubard (1998): the independent rows that would give as precise a mean of y.
         trials = np.clip(spread / (of_means[2, 2] or np.inf) + 1, units, max(nobs, units))
         floor = max(float(level + excess * unit**2), 0.0)
-        bounded = not not_binary or self.origin.shares is not None
+        classes = self.origin.shares is not None
+        bounded = classes or not not_binary
         return Parameters(
             round(nobs),
             floor,
@@ -167,6 +168,7 @@ class Moments:
             float(allowance),
             float(optimism),
             attained=None if np.isnan(loss) else float(loss),
-            trials=None if not_binary else float(trials),
-            tail=1.0 if bounded else tail_stretch(self.top, floor * weight / nobs, nobs),
+            trials=float(units if classes else trials) if bounded else None,
+            worst=2.0 if classes else 1.0,
+            tail=1.0 if bounded else tail_stretch(self.top, floor, nobs),
         ).allowing_for_a_leak()

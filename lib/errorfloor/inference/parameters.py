@@ -43,7 +43,9 @@ class Parameters:
     attained : float, optional
         The mean squared error of the default estimator's out-of-sample predictions.
     trials : float, optional
-        For a 0/1 response, the effective number of independent rows.
+        For classes or a 0/1 response, the effective number of independent rows.
+    worst : float
+        The largest loss that one of those rows can have.
     tail : float
         The factor by which a heavy tail stretches the way to the floor's upper limit.
     between, between_df : float
@@ -64,6 +66,7 @@ class Parameters:
     reference: "Parameters | None" = None
     attained: float | None = None
     trials: float | None = None
+    worst: float = 1.0
     tail: float = 1.0
     between: float = 0.0
     between_df: float = 1.0
@@ -184,18 +187,18 @@ class Parameters:
         return float(np.sqrt(max(self.moment_covariance[0, 0], error**2)))
 
     def _binomial_limit(self, quantile: float, error: float) -> float:
-        """An upper limit for a mean of losses in [0, 1], whose largest may not have occurred yet.
+        """An upper limit for a mean of bounded losses, whose largest may not have occurred yet.
 
-        It is Gaffke's (2005) limit, the Bayesian bootstrap with one more loss of 1, by the beta
+        It is Gaffke's (2005) limit, the Bayesian bootstrap with one more `worst` loss, by the beta
         law with the same two moments. For losses of 0 and 1 it is Clopper and Pearson's.
         """
         assert self.trials is not None
-        n, floor = self.trials, min(self._shifted(+1), 0.5)
-        spread = min((n - 1) * error**2, floor * (1 - floor))
+        n, floor = self.trials, min(self._shifted(+1) / self.worst, 0.5)
+        spread = min((n - 1) * (error / self.worst) ** 2, floor * (1 - floor))
         mean, square = (n * floor + 1) / (n + 1), (n * (floor**2 + spread) + 1) / (n + 1)
         size = mean * (1 - mean) * (n + 2) / (square - mean**2) - 1
         tail = stdtr(self._df("honest"), -quantile)
-        return float(betainccinv(mean * size, (1 - mean) * size, tail))
+        return self.worst * float(betainccinv(mean * size, (1 - mean) * size, tail))
 
     def _wald_limit(self, side: int, quantile: float, error: float) -> float:
         """A Wald limit on a log scale, since a variance and its error grow together.

@@ -22,7 +22,7 @@ from errorfloor.estimators.kernel.parameters import ADDITIVE, BROAD, FINE, SMOOT
 N = 90
 ROWS = np.arange(N)
 DEPENDENCES = [Dependence(), Dependence(ROWS // 5), Dependence.from_time(ROWS * 1.0, 4)]
-DEPENDENCES.append(Dependence(ROWS // 4, ROWS / 4, ROWS % 5))
+PANEL = Dependence(ROWS // 4, ROWS / 4, ROWS % 5)
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +76,7 @@ def test_the_signal_is_the_sum_of_its_kernels():
     assert symmetric(block.signal()) == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("dependence", DEPENDENCES)
+@pytest.mark.parametrize("dependence", [*DEPENDENCES, PANEL])
 def test_the_gradient_is_that_of_the_gaussian_density(dependence):
     design, theta = setting(dependence)
     gradient = Block(Covariance(theta), design, ROWS).gradient()

@@ -168,6 +168,9 @@ class Block:
         theta, slope = covariance.theta, invert(self.signal(keep=True), self.noise)
         y = self.design.y[self.rows].astype(slope.dtype)
         alpha = slope @ y
+        fit, dither = np.vdot(y, alpha) + self.design.dither * slope.trace(), self.design.dither
+        if dither:  # on average over the noise that it would add to y
+            slope -= dither * (slope @ slope)
         slope -= np.einsum("ic,kc->ik", alpha, alpha)  # twice the derivative in the covariance
         d_u, d_z, d_rates, d_amplitudes, d_height = loops.kernel_slopes(
             slope, *self._inputs[:-1], self._pairs
@@ -179,7 +182,7 @@ class Block:
         found.own[:p, SMOOTH] = np.vecdot(d_z[:p], self.z[:p]) / 2
         found.own[:p, LINE], found.own[:p, CURVE] = d_spectrum[:, 0], d_spectrum[:, 1:].sum(axis=1)
         found.typical[:], found.relevance[:] = found.own.sum(axis=0), found.own.sum(axis=1)
-        found.scale[...], found.amplitudes[:] = (len(y) - np.vdot(y, alpha)) / 2, d_amplitudes
+        found.scale[...], found.amplitudes[:] = (len(y) - fit) / 2, d_amplitudes
         loops.warp_slopes(d_u, self.places, covariance.steps, theta.encoding.bins, found.warps)
         d_x = self.roots * d_z[:p] + theta.loadings @ d_z[p:]
         found.blends[:] = np.vecdot(d_x[:, None], self._basis[:, 1:3])

@@ -19,6 +19,7 @@ SCREENING_ROWS = 30_000
 # A level has a noise variance of its own if it is among the commonest and has enough rows.
 NOISE_LEVELS = 32
 LEVEL_ROWS = 40
+DITHER = 0.01, 0.35  # the least worth adding, and the most, over the variance of y
 
 
 class Source(NamedTuple):
@@ -220,6 +221,17 @@ class Design:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @cached_property
+    def dither(self) -> float:
+        """The variance of the noise that would spread a discrete y evenly between its values.
+
+        Without it, a Gaussian likelihood would rather pass through ties than find their mean.
+        """
+        steps = np.diff(np.sort(self.y[:SCREENING_ROWS], axis=0), axis=0)
+        step = steps[steps > 0].min(initial=np.inf)
+        variance = self.y.shape[1] * step**2 / 12
+        return float(min(variance, DITHER[1])) if DITHER[0] < variance < np.inf else 0.0
 
     def basis(self, rows: IntArray) -> Array:
         """`Number.basis` at some rows, of shape (numbers, functions, rows)."""

@@ -62,7 +62,7 @@ def learn(
     precisions = Parameters(encoding, **PRECISIONS).vector
     # With all rows in every step, the many parameters would fit the noise.
     size = int(np.clip(-(-len(train) // 2), FEWEST_BATCH_ROWS, BATCH_ROWS * effort**0.5))
-    evidence = min(len(train), MOST_ROWS) * _rank(design.y[train[:MOST_ROWS]])
+    evidence = min(len(train), MOST_ROWS) * _rank(design.y[train[:MOST_ROWS]]) * (1 + design.dither)
     mean, square = np.zeros((2, len(centre)))
     batches: list[IntArray] = []
     for step in range(1, steps + 1):

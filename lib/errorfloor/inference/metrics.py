@@ -1,0 +1,83 @@
+"""The best error rate, log-loss and AUC, from the fit's predictor and the floor.
+
+The predictor is calibrated and scored. The best rule is taken to lower its error rate and its
+log-loss by the same factor as its Brier score, and its misranked pairs by that factor for each of
+the two rows. The upper limits take no credit for that.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import entr, log_softmax
+
+from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.sample import Sample
+from errorfloor.inference.parameters import Parameters
+
+OFFSET = 0.02  # added to a predicted probability before its logarithm is taken
+FITTED_ROWS = 20_000
+
+
+def best_metrics(sample: Sample, predictions: Array, brier: Parameters) -> dict[str, Parameters]:
+    """The least error_rate, log_loss and misranking (1 - AUC), each as a `floor`.
+
+    Its `variance` is the loss without features, and its `mean_square` the largest possible.
+    """
+    codes, w, n = sample.y.astype(np.intp), sample.w / sample.w.sum(), len(sample)
+    predictions = predictions if sample.classes else np.c_[1 - predictions, predictions]
+    k, rows = predictions.shape[1], 1 / (w @ w)
+    chances, shares = calibrated(predictions, codes, w * rows), np.bincount(codes, w, k)
+    score = w @ sample.losses(chances if sample.classes else chances[:, 1])
+    factor, least = np.clip(np.array([brier.floor, brier.floor - brier.allowance]) / score, 0, 1)
+
+    def best(value: float, parts: Array, blind: float, worst: float, power: int = 1) -> Parameters:
+        # The variance allows for one more loss of the `worst` size than was seen.
+        variance, reached = sample.dependence.covariance(parts) + worst**2, min(value, blind)
+        floor, df = reached * factor**power, max(sample.dependence.units(n) - 1, 1)
+        found = Parameters(n, floor, blind, np.nan, np.diag([variance, 0, 0]), df, 0.0)
+        allowance = floor - reached * least**power
+        return replace(found, allowance=allowance, optimism=reached - floor, attained=value)
+
+    def mean(losses: Array) -> tuple[float, Array]:
+        return float(w @ losses), w * (losses - w @ losses)
+
+    # Calibrating on these rows gained about one nat for each free parameter.
+    surprises = (k + 1) / rows - np.log(chances[np.arange(n), codes])
+    found = {
+        "error_rate": best(*mean(chances.argmax(axis=1) != codes), 1 - shares.max(), 1 / rows),
+        "log_loss": best(*mean(surprises), entr(shares).sum(), np.log(rows) / rows),
+    }
+    if k == 2 and shares.all():
+        pairs = misranking(chances[:, 1], codes, w)
+        found["misranking"] = best(*pairs, 0.5, 0.25 / (rows * shares.min()), power=2)
+    most = {"error_rate": 1 - 1 / k, "log_loss": np.log(k), "misranking": 0.5}
+    return {name: replace(each, mean_square=most[name]) for name, each in found.items()}
+
+
+def misranking(scores: Array, codes: IntArray, w: Array) -> tuple[float, Array]:
+    """One minus the AUC, and each row's part in its error (DeLong and others 1988)."""
+    rank, shares = np.unique(scores, return_inverse=True)[1], w / np.bincount(codes, w)[codes]
+    negative, positive = (np.bincount(rank, shares * (codes == code)) for code in (0, 1))
+    wrong = np.array([positive.cumsum() - positive / 2, 1 - negative.cumsum() + negative / 2])
+    value = float(positive @ wrong[1])
+    return value, shares * (wrong[codes, rank] - value)
+
+
+def calibrated(predictions: Array, codes: IntArray, w: Array) -> Array:
+    """The multinomial logit of the classes on their predicted probabilities and the logarithms."""
+    k, features = predictions.shape[1], np.array([np.log(predictions + OFFSET), 4 * predictions])
+    some = slice(None, None, len(codes) // FITTED_ROWS + 1)
+    x, y, w = features[:, some], np.eye(k)[codes[some]], w[some, None]
+    start = np.r_[1.0, np.zeros(1 + k)]
+
+    def logs(theta: Array, x: Array) -> Array:
+        return log_softmax(np.tensordot(theta[:2], x, 1) + theta[2:], axis=1)
+
+    def loss(theta: Array) -> tuple[float, Array]:
+        fitted, shift = logs(theta, x), theta - start  # a unit normal prior keeps it finite
+        errors = w * (np.exp(fitted) - y)
+        gradient = np.r_[np.tensordot(x, errors, 2), errors.sum(axis=0)]
+        return shift @ shift / 2 - np.sum(w * y * fitted), shift + gradient
+
+    return np.exp(logs(minimize(loss, start, jac=True, method="L-BFGS-B").x, features))

@@ -67,7 +67,7 @@ FAULTS = [
     Fault(
         "Exact replicates are not used",
         "estimators/kernel/bias.py",
-        "return _with_pure_error(by_contrasts, sample, y)",
+        "return _with_pure_error(by_contrasts, sample, design.y)",
         "return by_contrasts",
         KERNEL + "replicates_give_the_pure_error",
     ),

@@ -9,6 +9,7 @@ from errorfloor.core.records import Record
 from errorfloor.core.sample import Sample
 from errorfloor.core.validation import Alternative
 from errorfloor.inference.analysis import Analysis
+from errorfloor.inference.metrics import Metric, best_metrics
 from errorfloor.inference.parameters import FLOOR, RSQUARED, Kind, Parameters
 
 
@@ -24,6 +25,8 @@ class Figures:
         Attributes that only one estimator has, such as `cell_size`.
     residuals, predictions : ndarray, optional
         One a row. Where they are absent, they are computed from the rows if there are any.
+    metrics : dict, optional
+        For class labels, the best value of each other loss.
     """
 
     values: Array
@@ -34,12 +37,18 @@ class Figures:
     details: dict[str, float | None] = field(default_factory=dict)
     residuals: Array | None = None
     predictions: Array | None = None
+    metrics: dict[str, Metric] | None = None
 
     @classmethod
     def of(cls, analysis: Analysis) -> "Figures":
         """The figures of a fit, without those of single rows."""
         kind = response_type(analysis.sample)
-        return cls(analysis.values, analysis.parameters, analysis.estimate.settings, kind)
+        metrics = None
+        if kind in ("binary", "classes") and analysis.has_reference:
+            brier = analysis.parameters.reference or analysis.parameters
+            metrics = best_metrics(analysis.sample, analysis.reference.predictions, brier)
+        described = analysis.estimate.settings, kind
+        return cls(analysis.values, analysis.parameters, *described, metrics=metrics)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ log-loss by the same factor as its Brier score, and its misranked pairs by that 
 the two rows. The upper limits take no credit for that.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,17 +13,28 @@ from scipy.special import entr, log_softmax
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.sample import Sample
-from errorfloor.inference.parameters import Parameters
+from errorfloor.inference.parameters import FLOOR, Parameters
 
 OFFSET = 0.02  # added to a predicted probability before its logarithm is taken
 FITTED_ROWS = 20_000
 
 
-def best_metrics(sample: Sample, predictions: Array, brier: Parameters) -> dict[str, Parameters]:
-    """The least error_rate, log_loss and misranking (1 - AUC), each as a `floor`.
+@dataclass(frozen=True)
+class Metric:
+    """A loss: its least value as the `floor` of `best`, its value without features, and its top."""
 
-    Its `variance` is the loss without features, and its `mean_square` the largest possible.
-    """
+    best: Parameters
+    blind: float
+    most: float
+
+    def row(self, alpha: float) -> list[float]:
+        """The estimate, its limits and the value attained."""
+        limits = np.minimum(self.best.conf_int(FLOOR, alpha, "two-sided", "honest"), self.most)
+        return [self.best.floor, *limits, self.best.attained or 0.0]
+
+
+def best_metrics(sample: Sample, predictions: Array, brier: Parameters) -> dict[str, Metric]:
+    """The error_rate, the log_loss and, for two classes, the misranking, which is 1 - AUC."""
     codes, w, n = sample.y.astype(np.intp), sample.w / sample.w.sum(), len(sample)
     predictions = predictions if sample.classes else np.c_[1 - predictions, predictions]
     k, rows = predictions.shape[1], 1 / (w @ w)
@@ -31,28 +42,31 @@ def best_metrics(sample: Sample, predictions: Array, brier: Parameters) -> dict[
     score = w @ sample.losses(chances if sample.classes else chances[:, 1])
     factor, least = np.clip(np.array([brier.floor, brier.floor - brier.allowance]) / score, 0, 1)
 
-    def best(value: float, parts: Array, blind: float, worst: float, power: int = 1) -> Parameters:
-        # The variance allows for one more loss of the `worst` size than was seen.
-        variance, reached = sample.dependence.covariance(parts) + worst**2, min(value, blind)
-        floor, df = reached * factor**power, max(sample.dependence.units(n) - 1, 1)
-        found = Parameters(n, floor, blind, np.nan, np.diag([variance, 0, 0]), df, 0.0)
-        allowance = floor - reached * least**power
-        return replace(found, allowance=allowance, optimism=reached - floor, attained=value)
+    def metric(
+        value: float, parts: Array, blind: float, most: float, jump: float, power: int = 1
+    ) -> Metric:
+        # The variance allows for one more large loss, which would add `jump`, than was seen.
+        covariance = np.diag([sample.dependence.covariance(parts) + jump**2, 0, 0])
+        reached, df = min(value, blind), max(sample.dependence.units(n) - 1, 1)
+        floor = reached * factor**power
+        biases = floor - reached * least**power, reached - floor
+        best = Parameters(n, floor, 1.0, 1.0, covariance, df, 0.0, *biases, attained=value)
+        return Metric(best, float(blind), float(most))
 
     def mean(losses: Array) -> tuple[float, Array]:
         return float(w @ losses), w * (losses - w @ losses)
 
     # Calibrating on these rows gained about one nat for each free parameter.
     surprises = (k + 1) / rows - np.log(chances[np.arange(n), codes])
+    errors = mean(chances.argmax(axis=1) != codes)
     found = {
-        "error_rate": best(*mean(chances.argmax(axis=1) != codes), 1 - shares.max(), 1 / rows),
-        "log_loss": best(*mean(surprises), entr(shares).sum(), np.log(rows) / rows),
+        "error_rate": metric(*errors, 1 - shares.max(), 1 - 1 / k, 1 / rows),
+        "log_loss": metric(*mean(surprises), entr(shares).sum(), np.log(k), np.log(rows) / rows),
     }
     if k == 2 and shares.all():
         pairs = misranking(chances[:, 1], codes, w)
-        found["misranking"] = best(*pairs, 0.5, 0.25 / (rows * shares.min()), power=2)
-    most = {"error_rate": 1 - 1 / k, "log_loss": np.log(k), "misranking": 0.5}
-    return {name: replace(each, mean_square=most[name]) for name, each in found.items()}
+        found["misranking"] = metric(*pairs, 0.5, 0.5, 0.25 / (rows * shares.min()), power=2)
+    return found
 
 
 def misranking(scores: Array, codes: IntArray, w: Array) -> tuple[float, Array]:

@@ -10,6 +10,7 @@ QUANTITIES = {
     "rsquared": "Best R-squared",
     "second_moment": "Second moment S*",
 }
+METRICS = {"error_rate": "Error rate", "log_loss": "Log-loss", "auc": "AUC"}
 WIDE = 0.5  # a lower limit below this share of the estimate, or an upper one as far above it
 SAMPLING_ONLY = (
     "These intervals hold sampling error only. They ignore smoothing bias, which raises the "
@@ -36,15 +37,19 @@ def fit_summary(fit: Record) -> Summary:
         [label, fit[name], *(fit[key].get(name) for key in ["bse", "bias_allowance", "conf_int"])]
         for name, label in QUANTITIES.items()
     ]
+    unit = "Brier" if fit["response_type"] == "classes" else "MSE"
+    if unit == "Brier":
+        rows = [["Floor (Brier)", *rows[0][1:]], rows[2]]
     if fit["variance"] == 0:
         rows = [row for row in rows if row[0] != QUANTITIES["rsquared"]]
     for kind, new in reversed(fit["unseen"].items()):
         cells = (new[key] for key in ["floor", "bse", "bias_allowance", "conf_int"])
         rows.insert(1, [f"  for new {kind}", *cells])
     if fit["attained"] is not None:
-        label = "Attained (MSE)" if fit["method"] == "ErrorFloor" else "Attained by ErrorFloor"
+        label = f"Attained ({unit})" if fit["method"] == "ErrorFloor" else "Attained by ErrorFloor"
         rows.insert(1 + len(fit["unseen"]), [label, fit["attained"], None, None, None])
     blocks: list[str | Table] = [
+        *_classification(fit),
         f"{meaning(fit)} {reached(fit)}".strip(),
         *unseen_floors(fit),
         Table(rows, header),
@@ -60,6 +65,27 @@ def fit_summary(fit: Record) -> Summary:
         )
     blocks += [assumptions(fit["dependence"]), *(f"Note: {note}" for note in fit["notes"])]
     return Summary(f"Error floor of {fit['response']}", blocks)
+
+
+def _classification(fit: Record) -> list[str | Table]:
+    """A sentence on the best accuracy, and the table of the metrics other than the floor."""
+    if not fit["metrics"] or fit["variance"] == 0:
+        return []
+    level, errors = percent(1 - fit["alpha"]), fit["metrics"]["error_rate"]
+    best, high, low, attained = (f"{1 - rate:.1%}" for rate in errors.values())
+    seen = fit["dependence"].get("seen")
+    lead = (
+        f"The best possible accuracy in predicting {fit['response']} from these features is about "
+        f"{best}{f' for the {seen} seen' if seen else ''} ({level} interval: {low} to {high}). "
+        f"Always guessing the commonest class gives {1 - fit['baseline_error_rate']:.1%}, and "
+        f"ErrorFloor's own predictor has reached {attained}."
+    )
+    rows: list[list[Cell]] = [
+        [METRICS[name], row["estimate"], [row["ci_lower"], row["ci_upper"]], row["attained"]]
+        for name, row in fit["metrics"].items()
+        if name in METRICS
+    ]
+    return [lead, Table(rows, ["", "Best possible", f"{level} interval", "Attained"])]
 
 
 def is_wide(fit: Record) -> bool:

@@ -165,6 +165,37 @@ class FitResults(ParameterResults, Stored):
         FitResults.__init__(self, *(state[k] for k in ("model", "n_jobs", "options", "figures")))
         self._known, self._unseen = state["tests"], state.get("unseen", {})
 
+    def metrics(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The best possible value of each metric, for class labels or a 0/1 response.
+
+        Parameters
+        ----------
+        alpha : float
+            One minus the confidence level.
+
+        Returns
+        -------
+        DataFrame
+            The rows brier, error_rate, log_loss (in nats) and, for two classes, auc. The columns
+            are estimate, ci_lower, ci_upper, and attained: the value of `fittedvalues`, which
+            for all but brier are first calibrated.
+        """
+        figures, limits = self._figures, self.conf_int(alpha).loc["floor"]
+        if figures.response_type not in ("binary", "classes"):
+            raise ValueError(
+                f"These metrics need class labels, and {self.model.data.response!r} was used as a "
+                "number. If it holds the codes of classes, make it a category."
+            )
+        if not (metrics := figures.metrics or Figures.of(self.analysis).metrics):
+            raise ValueError(
+                "These metrics need ErrorFloor's predictions, for which rows are too few."
+            )
+        rows = {"brier": [self.floor, *limits, self.attained]}
+        rows |= {name: metric.row(alpha) for name, metric in metrics.items()}
+        if pairs := rows.pop("misranking", None):
+            rows["auc"] = [1 - pairs[k] for k in (0, 2, 1, 3)]
+        return pd.DataFrame(rows, ["estimate", "ci_lower", "ci_upper", "attained"]).T
+
     def to_dict(
         self, alpha: float = 0.05, *, kind: Kind = "honest", alternative: str = "two-sided"
     ) -> Record:
@@ -190,6 +221,8 @@ class FitResults(ParameterResults, Stored):
             "columns": labels.columns,
             **estimates,
             "attained": self.attained,
+            "metrics": figures.metrics and self.metrics(alpha).to_dict("index"),
+            "baseline_error_rate": figures.metrics and figures.metrics["error_rate"].blind,
             "unseen": {
                 name: floor.to_dict(alpha, side(alternative), kind)
                 for name, floor in self._unseen.items()

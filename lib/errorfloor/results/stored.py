@@ -13,6 +13,7 @@ from errorfloor.data.grouping import Grouping
 from errorfloor.data.labels import Labels
 from errorfloor.inference.excess_risk import Difference, ExcessRisk, Loss, NoExcessRisk
 from errorfloor.inference.figures import Figures, Unseen
+from errorfloor.inference.metrics import Metric
 from errorfloor.inference.parameters import NormalInterval, ParameterInterval, Parameters
 
 VERSION = 1
@@ -31,6 +32,7 @@ KINDS: dict[str, type] = {
     "difference": Difference,
     "loss": Loss,
     "unseen": Unseen,
+    "metric": Metric,
 }
 NAMES = {cls: name for name, cls in KINDS.items()}
 

@@ -8,6 +8,7 @@ from errorfloor.core.arrays import Array
 from errorfloor.core.ordering import rank_rows
 from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.crossfit import CrossFit
+from errorfloor.estimators.kernel.design import Design
 
 # The rule for the bias, on a log scale. Its constants are fitted to known floors.
 LEARNING = 0.55
@@ -29,8 +30,8 @@ class Corrected(NamedTuple):
     optimism: float
 
 
-def correct(fit: CrossFit, sample: Sample, y: Array) -> Corrected:
-    """The cross-fitted squared contrasts of `y`, less their bias."""
+def correct(fit: CrossFit, sample: Sample, design: Design) -> Corrected:
+    """The cross-fitted squared contrasts, in the unit of `design`, less their bias."""
     out, inside, w = fit.outside, fit.inside, sample.w / sample.w.mean()
     crossed, n = float(np.mean(w * out.square)), len(sample) / float(np.mean(w**2))
     if min(crossed, inside.square.mean()) == 0:
@@ -49,14 +50,17 @@ def correct(fit: CrossFit, sample: Sample, y: Array) -> Corrected:
     real = drift**2 / (drift**2 + CHANCE_DRIFT**2 / n)
     bias = learning + real * (DRIFT * drift + EXPECTED * expected)
     floor = crossed * np.exp(-bias)
-    least = floor * np.exp(-DOUBT * bias - UNSEEN * (2 / np.sqrt(n * units)) ** 0.5)
+    # Dither smooths the covariance, which then shows less of the roughness.
+    least = floor * np.exp(
+        -DOUBT * (1 + design.dither) * bias - UNSEEN * (2 / np.sqrt(n * units)) ** 0.5
+    )
     least *= bias < FARTHEST
     # Contrasts can only be too high, so the upper limit takes the correction back, with its error.
     ceiling = min(crossed, np.mean(w * out.sharp_square))
     optimism = max(ceiling - floor, 0.0) * (1 + 2 * variation / n**0.5)
     squares = out.square * np.exp(-bias)
     by_contrasts = Corrected(squares, float(out.overlap.mean()), floor - least, optimism)
-    return _with_pure_error(by_contrasts, sample, y)
+    return _with_pure_error(by_contrasts, sample, design.y)
 
 
 def _with_pure_error(corrected: Corrected, sample: Sample, y: Array) -> Corrected:

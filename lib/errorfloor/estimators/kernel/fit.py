@@ -78,7 +78,7 @@ class KernelEstimate:
 
             self.learnt = learnt or map_tasks(learn_fold, range(len(folds)), n_jobs, "Learning")
             self._fit = cross_fit(design, folds, self.learnt, n_jobs)
-            corrected = correct(self._fit, shuffled, design.y)
+            corrected = correct(self._fit, shuffled, design)
         place, unit, y = np.empty_like(order), design.unit, sample.responses
         place[order] = np.arange(len(order))
         errors, self.squares = self._fit.errors[place] * unit, corrected.squares[place] * unit**2

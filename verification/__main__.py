@@ -6,7 +6,19 @@ from importlib import import_module
 
 from verification.studies.runner import SAVED, Runner
 
-STUDIES = ("floor", "planted", "ablation", "subsets", "misfit", "real", "peers", "room")
+STUDIES = (
+    "floor",
+    "planted",
+    "ablation",
+    "subsets",
+    "misfit",
+    "real",
+    "peers",
+    "room",
+    "shares",
+    "classes",
+    "weights",
+)
 OTHERS = {
     "standard-errors": "verification.studies.standard_errors",
     "faults": "verification.faults.study",

@@ -43,7 +43,7 @@ def test_sampled_subsets_have_the_error_that_they_state(rng):
 def test_the_intervals_cover_and_are_not_needlessly_wide(least_squares):
     truth, scores = true_shares("linear_5"), []
     for seed in range(40):
-        y, x = game("linear_5").draw(np.random.default_rng(seed), 300)
+        y, x, _ = game("linear_5").draw(np.random.default_rng(seed), 300)
         table = ef.ErrorFloor(y, x).fit(n_jobs=1).shapley().table
         scores += list((table["share"] - truth) / (table["ci_upper"] - table["share"]) * 1.96)
     assert np.std(scores) == pytest.approx(1, abs=0.25)  # 3 standard errors for about 80 scores

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 
 from errorfloor.core.arrays import Array
-from verification.problems.tables import population
+from verification.problems.tables import SAVED, population
 
 
 class Planted(NamedTuple):
@@ -60,6 +61,7 @@ TEACHERS = {"trees": trees, "network": network}
 
 
 @cache
+@Memory(SAVED, verbose=0).cache
 def truth(name: str, teacher: str, without: tuple[str, ...]) -> tuple[Array, Array, Array]:
     """The mean and the noise's standard deviation of each row, and the standardised noises."""
     response, x = population(name)

@@ -16,8 +16,14 @@ from verification.problems.tables import population
 Worth = Callable[[tuple[int, ...]], float]  # the variance that some columns explain
 
 
+class Drawn(NamedTuple):
+    y: Array
+    x: pd.DataFrame
+    mean: Callable[[tuple[int, ...]], Array]  # of y in each row, given some columns
+
+
 class Game(NamedTuple):
-    draw: Callable[[np.random.Generator, int], tuple[Array, pd.DataFrame]]
+    draw: Callable[[np.random.Generator, int], Drawn]
     worth: Worth
     noise: float
     width: int
@@ -28,17 +34,24 @@ def gaussian(correlation: Array, slopes: Array, pairs: Array, noise: float, skew
     """The mean b'x + x'Ax of Gaussian columns. `skewed` shows them through monotone maps."""
     root, d = np.linalg.cholesky(correlation), len(slopes)
 
-    def draw(rng: np.random.Generator, n: int) -> tuple[Array, pd.DataFrame]:
+    def draw(rng: np.random.Generator, n: int) -> Drawn:
         x, errors = rng.standard_normal((n, d)) @ root.T, rng.standard_normal(n)
-        y = x @ slopes + np.vecdot(x @ pairs, x)
-        if skewed:
-            errors *= np.exp(0.3 * x[:, 0] - 0.09)
-            x[:, ::2] = np.exp(x[:, ::2])
-        return y + noise**0.5 * errors, pd.DataFrame(x).add_prefix("x")
+        shown = np.where(skewed & (np.arange(d) % 2 == 0), np.exp(x), x)
+        errors *= np.exp(0.3 * x[:, 0] - 0.09) if skewed else 1
+
+        def mean(kept: tuple[int, ...]) -> Array:
+            guess = x[:, kept] @ regression(kept)
+            unknown = correlation - correlation[:, kept] @ regression(kept)
+            return guess @ slopes + np.vecdot(guess @ pairs, guess) + np.trace(pairs @ unknown)
+
+        y = mean(tuple(range(d))) + noise**0.5 * errors
+        return Drawn(y, pd.DataFrame(shown).add_prefix("x"), mean)
+
+    def regression(kept: tuple[int, ...]) -> Array:
+        return np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[kept, :])
 
     def worth(kept: tuple[int, ...]) -> float:
-        cross = correlation[:, kept]
-        known = cross @ np.linalg.solve(cross[kept, :], cross.T)  # the covariance of E(x | kept)
+        known = correlation[:, kept] @ regression(kept)  # the covariance of E(x | kept)
         return float(slopes @ known @ slopes + 2 * np.trace(pairs @ known @ pairs @ known))
 
     return Game(draw, worth, noise, d)
@@ -62,6 +75,7 @@ def planted(name: str, columns: str) -> Game:
     mean, spread, shape = truth(name, "trees", ())
     x = x[columns.split()]
 
+    @cache
     def averages(kept: tuple[int, ...]) -> Array:
         keys = [x.iloc[:, j] for j in kept]
         return (
@@ -70,11 +84,10 @@ def planted(name: str, columns: str) -> Game:
 
     cells = averages(tuple(range(x.shape[1])))
 
-    def draw(rng: np.random.Generator, n: int) -> tuple[Array, pd.DataFrame]:
+    def draw(rng: np.random.Generator, n: int) -> Drawn:
         rows = rng.choice(len(x), n)
-        return cells[rows] + spread[rows] * rng.choice(shape, n), x.iloc[rows].reset_index(
-            drop=True
-        )
+        y = cells[rows] + spread[rows] * rng.choice(shape, n)
+        return Drawn(y, x.iloc[rows].reset_index(drop=True), lambda kept: averages(kept)[rows])
 
     return Game(draw, lambda kept: float(averages(kept).var()), np.mean(spread**2), x.shape[1])
 

@@ -5,12 +5,14 @@ licence are those of the R package that it comes from.
 """
 
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 POPULATION = 20_000
+SAVED = Path(__file__).parents[2] / ".studies"
 
 
 class Source(NamedTuple):

@@ -19,7 +19,7 @@ FIRST = 100  # earlier samples shaped the estimator
 def planted_fit(problem: str, n: int, seed: int) -> dict[str, Any]:
     name, teacher = problem.split()
     drawn = draw_planted(name, teacher, n, seed)
-    results = ef.ErrorFloor(drawn.y, drawn.x).fit(n_jobs=1)
+    results = ef.ErrorFloor(drawn.y, drawn.x, independent=True).fit(n_jobs=1)
     low, high = results.conf_int().loc["floor"]
     return {
         "error": (results.floor - drawn.oracle) / drawn.oracle_sd,
@@ -80,7 +80,8 @@ def main(runner: Runner) -> None:
         "the spread and the shape of its residuals. The tables are those of "
         "`verification/problems/tables.py`. Eight are cut to their complete rows; the others have "
         "gaps, factors of up to 2,331 levels, or coordinates. No seed here was used in tuning, and "
-        "the frozen tables were not either.",
+        "the frozen tables were not either. The planted noise is independent, and the fits are "
+        "told so.",
         "The error ratio and the width are defined as in [the floor study](floor.md), for each "
         "table and teacher. *Estimate / oracle* is a median. *Below 85%* lists tables whose "
         "coverage is significantly lower than that, with Bonferroni's adjustment.",

@@ -5,7 +5,6 @@ import os
 import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -13,7 +12,8 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-SAVED = Path(__file__).parents[2] / ".studies"
+from verification.problems.tables import SAVED
+
 # Tuning used seeds below this. Every cell has its own range above it.
 FIRST_SEED = 2 * 10**6 + 1
 

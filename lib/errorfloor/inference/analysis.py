@@ -105,13 +105,18 @@ class Analysis:
         return own.with_reference(self._learnt_parameters())
 
     def _learnt_parameters(self) -> Parameters:
-        """The default estimator's parameters, with the share of its error between groups."""
+        """The default estimator's parameters, with the share of its error between clusters."""
         sample, fit, dependence = self.sample, self.reference, self.sample.dependence
         parameters = RowTable.of_learnt(sample, fit).parameters()
-        if dependence.independent or dependence.time is not None or not parameters.attained:
+        if dependence.independent or not parameters.attained:
             return parameters
-        errors = sample.responses - fit.predictions.reshape(len(sample), -1)
-        totals, sizes = dependence.totals(sample.w[:, None] * errors), dependence.totals(sample.w)
-        between = np.sum(totals.T**2 / sizes) / (sizes.sum() * parameters.attained)
-        df = max(dependence.units(len(sample)) - 1, 1)
-        return replace(parameters, between=float(between), between_df=df)
+        errors = sample.w[:, None] * (sample.responses - fit.predictions.reshape(len(sample), -1))
+        found = []
+        for margin in dependence.margins:
+            totals, sizes = margin.totals(errors), margin.totals(sample.w)
+            share = np.sum(totals.T**2 / sizes) / (sizes.sum() * parameters.attained)
+            # Windows in time overlap, which gains half as many degrees of freedom again.
+            df = margin.units(len(sample)) * (1 + margin.reach / 2) - 1
+            found.append((float(share), max(df, 1.0)))
+        between, df = max(found, key=lambda each: each[0] / each[1] ** 0.5)
+        return replace(parameters, between=between, between_df=df)

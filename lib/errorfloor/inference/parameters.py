@@ -49,7 +49,7 @@ class Parameters:
     tail : float
         The factor by which a heavy tail stretches the way to the floor's upper limit.
     between, between_df : float
-        The share of the floor that lies between groups, and its degrees of freedom.
+        The share of the floor that lies between clusters, and its degrees of freedom.
     unseen : Parameters, optional
         The same for new subjects or periods. Honest intervals then reach up to its floor's limit.
     """
@@ -177,7 +177,7 @@ class Parameters:
         if quantile <= 0 or error == 0:
             return limit
         most = self._shifted(+1)
-        # A few groups that happen to be alike also make the standard error small.
+        # A few clusters that happen to be alike also make the standard error small.
         chi2 = chdtri(self.between_df, stdtr(self._df("honest"), quantile))
         spread = self.between * most * (self.between_df / max(chi2, 1e-100) - 1)
         return most + max((limit - most) * self.tail, float(spread) * error / self._error(error))

@@ -19,6 +19,7 @@ from errorfloor.inference.parameters import Parameters
 
 PERSISTENT = 0.2  # the correlation at half a gap, if the gap is three times the noise's memory
 GAP_STEP = 4
+ROUGH = 1.4  # the attained error over the floor, where even the nearest rows leave much unknown
 MATERIAL = 1.1  # the ratio of two floors that is worth telling
 
 
@@ -56,20 +57,27 @@ def _unseen_floors(
     for suspect in suspects(sample):
         seen = seen or Analysis(sample, default)
         apart = Analysis(replace(sample, dependence=suspect.dependence), default)
-        apart = _with_long_enough_gap(apart)[0]
-        new, own = apart.parameters, _unshared_error(apart)
-        own *= not suspect.sparse  # rows closer in time than these may share yet more
-        if suspect.evident:
-            differs = new.floor > min(MATERIAL * seen.reference.floor, MATERIAL**2 * own)
-        else:  # replicates or a rough curve look the same, so bias must not explain the rise
-            differs = new.floor - new.allowance > MATERIAL * seen.reference.floor
-        if differs:
+        if _floors_differ(suspect, seen, apart):
+            apart = _with_long_enough_gap(apart)[0]
+            # Rows that lie closer in time than these may share all of their noise.
+            own = 0.0 if suspect.sparse else _unshared_error(apart)
             found[suspect.kind] = _describe(suspect, apart, labels, own)
     if factor := thin_factor(sample):
         others = np.delete(np.arange(sample.x.shape[1]), factor.columns)
         apart = Analysis(replace(sample.columns(others), dependence=factor.dependence), default)
         found[factor.kind] = _describe(factor, apart, labels, None)
     return found
+
+
+def _floors_differ(suspect: Suspect, seen: Analysis, apart: Analysis) -> bool:
+    """Whether it matters that a row may be predicted from the others of its cluster."""
+    new, floor = apart.parameters, seen.reference.floor
+    if suspect.evident:  # the first fit need not have drawn on what the rows share
+        least = min(floor, MATERIAL * _unshared_error(apart))
+        return suspect.sparse or new.floor > MATERIAL * least
+    # Replicates and fast curves look alike. Their rise is bias, and neighbours predict them well.
+    rough = suspect.kind == "periods" and (seen.parameters.attained or 0) > ROUGH * floor
+    return new.floor - (0 if rough else new.allowance) > MATERIAL * floor
 
 
 def _describe(suspect: Suspect, apart: Analysis, labels: Labels, own: float | None) -> Unseen:

@@ -34,7 +34,10 @@ def summaries():
     alphabet = [*ESCAPES, *map(chr, range(0x20, 0x2000)), *"₂⁻℃"]
     known = " ".join(c for c in alphabet if not foreign_scripts(escape(c)))
     rows = [[f"term {j}", j / 7, [1e-9, 1e15]] for j in range(80)]
+    labels = [pd.qcut(y, k, NAMES[:k]) for k in (2, 3)]
+    weights = (1 + x[NAMES[1]]).rename(NAMES[0])
     return [
+        *(ef.ErrorFloor(each, x, weights=weights).fit(n_jobs=1).summary() for each in labels),
         *(result.summary() for result in [fit, *tests, fit.wald_test_terms(), fit.select()]),
         fit.shapley().summary(),
         Findings(fit, by=fit.by(NAMES[2], predictions=np.zeros(60))).summaries()[1],

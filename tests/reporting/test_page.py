@@ -213,3 +213,22 @@ def test_both_floors_are_on_the_first_screen(tmp_path):
     assert [seen, new] == pytest.approx([0.2, 1], rel=0.3) and "at most" not in text
     with pytest.raises(ValueError, match="two floors"):
         fit.rows_needed(width=0.5)
+
+
+def test_a_weighted_page_for_classes_leads_with_accuracy(tmp_path):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"dose": rng.random(500)})
+    y = np.where(x["dose"] < 0.5, 0, rng.random(500) < 0.6)
+    weights = pd.Series(1 + 4 * y, name="<b>w")
+    fit = ef.ErrorFloor(y, x, weights=weights).fit(n_jobs=1)
+    text = written(fit, tmp_path, predictions=np.full(500, 0.4))
+    yours, best, guess = figures(
+        r"weighted by <b>w.* get (\d+)% of .* accuracy .*? about (\d+)% .*? class gets (\d+)%", text
+    )
+    ones, error = np.average(y, weights=weights), fit.metrics().loc["error_rate", "estimate"]
+    assert [yours, best, guess] == pytest.approx(
+        100 * np.array([1 - ones, 1 - error, ones]), abs=0.5
+    )
+    assert re.search(
+        r"hardest where dose is .*, and easiest where dose is up", written(fit, tmp_path)
+    )

@@ -17,7 +17,7 @@ from verification.problems.tables import population
 
 ROWS = 50_000
 TUNING = ("quiet_half", "fan", "rough_corner", "plants", "rare_events", "heavy_tails")
-HELD_OUT = ("quiet_band", "counts", "skewed_costs", "schools")
+HELD_OUT = ("quiet_band", "counts", "skewed_costs", "schools", "survey")
 
 
 class Population(NamedTuple):
@@ -27,12 +27,14 @@ class Population(NamedTuple):
     noises: Array | None = None  # standardised ones to draw from; else `y` is each row's own
     y: Array | None = None
     groups: IntArray | None = None
+    weights: Array | None = None  # rows are drawn in inverse proportion
 
 
 class Drawn(NamedTuple):
     y: Array
     x: pd.DataFrame
     groups: IntArray | None
+    weights: Array | None
 
 
 @cache
@@ -70,6 +72,9 @@ def known(problem: str) -> Population:
         case "skewed_costs":
             mean = exp(mean / 2)
             spread, noises = 0.4 * mean, (rng.gamma(3, size=ROWS) - 3) / 3**0.5
+        case "survey":  # large noises and small b are drawn more often
+            spread, weights = 0.3 + b, (1 + 4 * b) * np.where(np.abs(noises) > 1, 1, 4)
+            return Population(x, mean, spread**2, y=mean + spread * noises, weights=weights)
         case _:  # pupils share a school's first feature and a third of their noise
             groups = np.arange(ROWS) // 5
             x["a"] = a[groups]
@@ -81,11 +86,13 @@ def known(problem: str) -> Population:
 
 def draw_known(problem: str, n: int, seed: int) -> Drawn:
     """A sample of `n` rows, or of whole groups that hold as many."""
-    x, mean, variance, noises, y, groups = known(problem)
+    x, mean, variance, noises, y, groups, weights = known(problem)
     rng = np.random.default_rng(seed)
     rows = rng.choice(len(mean), n, replace=False)
+    if weights is not None:
+        rows = rng.choice(len(mean), n, replace=False, p=1 / weights / np.sum(1 / weights))
     if groups is not None:
         chosen = rng.choice(groups[-1] + 1, n * (groups[-1] + 1) // len(mean), replace=False)
         rows = np.flatnonzero(np.isin(groups, chosen))
     y = mean[rows] + variance[rows] ** 0.5 * rng.choice(noises, n) if y is None else y[rows]
-    return Drawn(y, x.iloc[rows], None if groups is None else groups[rows])
+    return Drawn(y, x.iloc[rows], *(None if a is None else a[rows] for a in (groups, weights)))

@@ -44,10 +44,12 @@ def inside(column: pd.Series, label: Any, labels: pd.Index) -> pd.Series:
 
 
 def segment_fit(problem: str, n: int, seed: int) -> dict[str, Any]:
-    population, (y, x, groups) = known(problem), draw_known(problem, n, seed)
+    population, (y, x, groups, weights) = known(problem), draw_known(problem, n, seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ef.DataWarning)
-        model = ef.ErrorFloor(y, x, groups=groups, independent=groups is None, duplicates="keep")
+        model = ef.ErrorFloor(
+            y, x, groups=groups, weights=weights, independent=groups is None, duplicates="keep"
+        )
         results = model.fit(n_jobs=1)
     segments = []
     for name in x.columns[:MOST_FEATURES]:
@@ -68,7 +70,7 @@ def effect_test(problem: str, n: int, seed: int) -> dict[str, Any]:
         x, floor = pd.DataFrame(rng.standard_normal((n, 4)), columns=list("abcd")), 1.0
         y = 2 * np.sin(1.5 * x["a"]) + x["b"] * x["c"] + rng.standard_normal(n)
     else:
-        (y, x, _), floor = draw_known(base, n, seed), known(base).variance.mean()
+        (y, x, *_), floor = draw_known(base, n, seed), known(base).variance.mean()
     z, ranks = rng.standard_normal(n), x.iloc[:, 0].rank().to_numpy()
     y = y + (EFFECT * floor) ** 0.5 * SHAPES[shape](z, ranks - ranks.mean())
     results = ef.ErrorFloor(y, x.assign(z=z), independent=True).fit(n_jobs=1)

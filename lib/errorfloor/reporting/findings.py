@@ -44,8 +44,8 @@ class Findings:
     hot_spot : dict, optional
         The segment of `by`'s column in which the model's room gathers, and its shares of the rows
         and of the room.
-    accuracy : float, optional
-        The share of rows whose class the model gets right.
+    accuracy : dict, optional
+        The `share` of rows whose class the model gets right, and whether it is `in_sample`.
     alpha : float
         One minus the confidence level.
     source : str, optional
@@ -63,7 +63,7 @@ class Findings:
     shapley: Tests | None = None
     by: pd.DataFrame | None = None
     hot_spot: Record | None = None
-    accuracy: float | None = None
+    accuracy: Record | None = None
     alpha: float = 0.05
     source: str | None = None
     notes: Sequence[str] = ()

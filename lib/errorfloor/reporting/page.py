@@ -9,6 +9,8 @@ from importlib.metadata import version
 from io import BytesIO
 from typing import Any
 
+import pandas as pd
+
 from errorfloor.core.records import Record
 from errorfloor.inference.parameters import LEAK
 from errorfloor.reporting import plots, wording
@@ -17,7 +19,7 @@ from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.fit_summary import is_wide
 from errorfloor.reporting.hypothesis_summaries import verdict
 from errorfloor.reporting.rounding import Scale, shares
-from errorfloor.reporting.segment_summary import MISSING, segment_words
+from errorfloor.reporting.segment_summary import MISSING, OTHERS, segment_words
 from errorfloor.reporting.sources import Fit
 
 # Text stays text in the SVG, so that the browser finds a font for any script.
@@ -83,6 +85,7 @@ def html_page(findings: Findings, *, title: str | None = None, units: str | None
         little_gain=LITTLE_GAIN,
         accuracy=findings.accuracy,
         spot=_hot_spot(findings),
+        extremes=_extremes(findings.by),
         rows_needed=_rows_needed(results, fit),
         notes=[_without_options(note) for note in fit["notes"]],
         pictures={name: _picture(*how) for name, how in draw.items()},
@@ -91,12 +94,24 @@ def html_page(findings: Findings, *, title: str | None = None, units: str | None
     )
 
 
+def _where(by: pd.DataFrame, segment: object) -> str:
+    """A clause such as "size is over 2,500"."""
+    words = {MISSING: "missing", OTHERS: "one of its rarer values"}.get(str(segment))
+    return f"{by.index.name} is {words or segment_words(segment)}"
+
+
 def _hot_spot(findings: Findings) -> Record | None:
-    """The hot spot, with a clause such as "size is over 2,500" that says where it is."""
     if (spot := findings.hot_spot) is None or findings.by is None:
         return None
-    words = "missing" if spot["segment"] == MISSING else segment_words(spot["segment"])
-    return spot | {"where": f"{findings.by.index.name} is {words}"}
+    return spot | {"where": _where(findings.by, spot["segment"])}
+
+
+def _extremes(by: pd.DataFrame | None) -> list[str]:
+    """Where the floor is highest and where lowest, if the two intervals do not meet."""
+    if by is None or (judged := by.dropna()).empty:
+        return []
+    high, low = judged.iloc[judged["floor"].argmax()], judged.iloc[judged["floor"].argmin()]
+    return [_where(by, high.name), _where(by, low.name)] * bool(high.ci_lower > low.ci_upper)
 
 
 def _rows_needed(results: Fit, fit: Record) -> int | None:

@@ -47,8 +47,8 @@ def segment_summary(record: Record) -> Summary:
     header = [record["feature"], "Rows", "Floor (MSE)", f"{percent(1 - record['alpha'])} interval"]
     header += ["Model's MSE", "Room"][: len(model)]
     note = (
-        "Each floor is that of all the features, on the rows of one segment. Each interval holds "
-        "for its own segment, not for all at once."
+        "Each floor is that of all the features, on the rows of one segment. A range includes its "
+        "upper end. Each interval holds for its own segment, not for all at once."
     )
     title = f"Error floor of {record['response']} by {record['feature']}"
     return Summary(title, [Table(rows, header), note])

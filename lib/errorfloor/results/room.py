@@ -9,6 +9,7 @@ import pandas as pd
 from errorfloor.bounds import detection_sample_size
 from errorfloor.core import protocols
 from errorfloor.core.arrays import Array
+from errorfloor.core.records import Record
 from errorfloor.core.validation import check_alpha, check_positive
 from errorfloor.data import alignment
 from errorfloor.inference import planning
@@ -24,7 +25,7 @@ class Judged(NamedTuple):
 
     test: HypothesisTest
     losses: Array
-    accuracy: float | None
+    accuracy: Record | None
 
 
 class RoomResults(TestingResults):
@@ -164,4 +165,7 @@ class RoomResults(TestingResults):
         if self._figures.response_type not in ("binary", "classes"):
             return Judged(test, losses, None)
         guesses = means.argmax(axis=1) if sample.classes else means > 0.5
-        return Judged(test, losses, float(np.average(guesses == sample.y, weights=w)))
+        share = float(np.average(guesses == sample.y, weights=w))
+        return Judged(
+            test, losses, {"share": share, "in_sample": alignment.is_fitted_model(results)}
+        )

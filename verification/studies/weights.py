@@ -46,8 +46,8 @@ def main(runner: Runner) -> None:
         f"Written by `python -m verification weights`. Rows, or clusters of {CLUSTER_ROWS} rows, "
         f"are drawn with chances that differ {RATIO}-fold. The chance falls with the noise's "
         "spread (*features*), with y (*response*) or with the size of the row's own noise "
-        "(*size*), so an unweighted fit would be wrong. The populations are one simulated table and "
-        "floors planted on `wages` and `earnings`. The oracle takes the weighted mean square of "
+        "(*size*), so an unweighted fit would be wrong. The populations are one simulated table "
+        "and floors planted on `wages` and `earnings`. The oracle is the weighted mean square of "
         "the true noise. Ratios are medians. A problem is flagged if it covers significantly less "
         "than 93% of the time. The [subset study](subsets.md) has the level of the test.",
         table(rows.groupby(["n", "units"]).apply(scores), 3),

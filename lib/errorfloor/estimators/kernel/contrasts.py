@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.ordering import rank_rows
 from errorfloor.estimators.kernel.covariance import Block
 from errorfloor.estimators.kernel.linalg import invert
+from errorfloor.estimators.kernel.loops import compiled
 
 SHARP = 0.1  # the share of the noise that the sharp contrasts smooth for
 TEST_SMOOTHING = 0.2
@@ -24,28 +25,34 @@ def error_weights(inverse: Array, dependence: Dependence) -> tuple[Array, Array]
     if dependence.cluster is None:
         variances = 1 / inverse.diagonal()
         return np.multiply(inverse, variances[:, None], out=inverse), variances
-    if dependence.group is not None:
-        return _panel_weights(inverse, dependence)
-    weights, variances = np.empty_like(inverse), np.empty(len(inverse))
-    for cluster in np.unique(dependence.cluster):
-        held_out = np.flatnonzero(np.abs(dependence.cluster - cluster) <= dependence.reach)
-        own = dependence.cluster[held_out] == cluster
-        errors = np.linalg.inv(inverse[np.ix_(held_out, held_out)].astype(float))
-        weights[held_out[own]] = errors[own] @ inverse[held_out]
-        variances[held_out[own]] = errors.diagonal()[own]
+    rows, keys = np.arange(len(inverse)), [dependence.cluster, dependence.group]
+    cell = rank_rows([key for key in keys if key is not None], len(rows))
+    first = np.unique(cell, return_index=True)[1]
+    return _leave_out(inverse, cell, dependence.same_cluster(first[:, None], rows))
+
+
+@compiled
+def _leave_out(inverse: Array, cell: IntArray, held_out: BoolArray) -> tuple[Array, Array]:
+    """`error_weights`, where the rows of each cell leave out those marked in `held_out`."""
+    weights, variances = np.zeros_like(inverse), np.empty(len(inverse))
+    for number in range(len(held_out)):
+        rows, own = np.flatnonzero(held_out[number]), np.flatnonzero(cell == number)
+        precision, units = np.empty((len(rows), len(rows))), np.zeros((len(rows), len(own)))
+        for a, row in enumerate(rows):
+            for b in range(len(rows)):
+                precision[a, b] = inverse[row, rows[b]]
+            for b in range(len(own)):
+                units[a, b] = row == own[b]
+        errors = np.linalg.solve(precision, units)
+        for b, target in enumerate(own):
+            out = weights[target]
+            for a, row in enumerate(rows):
+                source, share = inverse[row], inverse.dtype.type(errors[a, b])
+                for k in range(len(inverse)):
+                    out[k] += share * source[k]
+                if row == target:
+                    variances[target] = errors[a, b]
     return weights, variances
-
-
-def _panel_weights(inverse: Array, dependence: Dependence) -> tuple[Array, Array]:
-    """`error_weights` where each subject in each stretch of time has its own rows to leave out."""
-    assert dependence.cluster is not None and dependence.group is not None
-    rows, errors = np.arange(len(inverse)), np.zeros_like(inverse)
-    cell = rank_rows([dependence.cluster, dependence.group], len(rows))
-    for own in np.split(np.argsort(cell), np.bincount(cell).cumsum()[:-1]):
-        held_out = np.flatnonzero(dependence.same_cluster(own[0], rows))
-        precision = inverse.take(held_out, axis=0).take(held_out, axis=1).astype(float)
-        errors[own[:, None], held_out] = np.linalg.solve(precision, held_out[:, None] == own).T
-    return errors @ inverse, errors.diagonal().astype(float)
 
 
 def _times(weights: Array, noise: Array) -> Array:

@@ -1,7 +1,5 @@
 """The covariance of y under some parameters, and the gradient of its likelihood."""
 
-from functools import cached_property
-
 import numpy as np
 from scipy.special import expit
 
@@ -93,33 +91,41 @@ class Block:
         self.profile = profile.clip(-NOISE_RANGE, NOISE_RANGE)
         self.variances = np.exp(theta.scale + theta.noise + self.profile)
         self.dependence = design.dependence.rows(rows)
+        self._noise: Array | None = self.variances if self.dependence.independent else None
 
-    @cached_property
-    def _lags(self) -> Array:
-        """How far apart rows are, in units of the time in which shared noise fades."""
-        cluster, time = self.dependence.cluster, self.dependence.time
-        if time is None:
-            return np.where(np.c_[cluster] == cluster, 0.0, 50.0)
-        return np.abs(time[:, None] - time) * np.exp(-self.covariance.theta.correlation[1])
+    @property
+    def _time(self) -> Array:
+        """In units of the time in which shared noise fades."""
+        assert self.dependence.time is not None
+        return self.dependence.time * np.exp(-self.covariance.theta.correlation[1])
 
-    @cached_property
-    def _shared(self) -> tuple[Array, Array | float]:
-        """The noise's correlations that come from the clusters, and from a panel's subjects."""
-        logits, group = self.covariance.theta.correlation, self.dependence.group
-        share = MOST_CORRELATION * expit(logits[0])
-        if group is None:
-            return share * np.exp(-self._lags), 0.0
-        split = expit(logits[2])
-        return share * (1 - split) * np.exp(-self._lags), share * split * (group[:, None] == group)
+    @property
+    def _share(self) -> float:
+        """The largest correlation of the noise."""
+        logit = self.covariance.theta.correlation[0]
+        return 0.0 if self.dependence.independent else MOST_CORRELATION * float(expit(logit))
 
-    @cached_property
+    def _correlation(self) -> Array:
+        """The noise's correlation within clusters or over time; not that of a panel's subjects."""
+        cluster, share = np.asarray(self.dependence.cluster), self._share
+        if self.dependence.time is None:
+            return share * (cluster[:, None] == cluster)
+        if self.dependence.group is not None:
+            share *= 1 - expit(self.covariance.theta.correlation[2])
+        return loops.fading(self._time, share)
+
+    @property
     def noise(self) -> Array:
         """The covariance of the noise; for independent rows, only its diagonal."""
-        if self.dependence.independent:
-            return self.variances
-        correlation = np.add(*self._shared)
-        np.fill_diagonal(correlation, 1)
-        return correlation * np.sqrt(np.outer(self.variances, self.variances))
+        if self._noise is None:
+            noise, group, roots = self._correlation(), self.dependence.group, self.variances**0.5
+            if group is not None:
+                share = self._share * expit(self.covariance.theta.correlation[2])
+                noise += share * (group[:, None] == group)
+            np.fill_diagonal(noise, 1)
+            noise *= np.outer(roots, roots)
+            self._noise = noise
+        return self._noise
 
     @property
     def working_noise(self) -> Array:
@@ -145,7 +151,7 @@ class Block:
             constant = covariance.scale + 2 * rates[:, ADDITIVE].sum()
             largest += constant + np.vdot(features, features) / size
         least = (self.variances / (1 if w is None else w[self.rows])).min()
-        least *= smoothing * (1 if self.dependence.independent else 1 - MOST_CORRELATION)
+        least *= smoothing * (1 - self._share)
         real = precision(size, largest, least)
         if additive:
             self._features = features.astype(real)
@@ -204,7 +210,11 @@ class Block:
         shared, by_subject = terms.sum() - terms.trace(), 0.0
         in_time = terms
         if self.dependence.group is not None:
-            in_time = slope * self._shared[0] * np.outer(self.variances, self.variances) ** 0.5 / 2
+            in_time = (
+                slope * self._correlation() * np.outer(self.variances, self.variances) ** 0.5 / 2
+            )
             by_subject = (1 - split) * shared - (in_time.sum() - in_time.trace())
-        fading = 0.0 if self.dependence.time is None else np.sum(in_time * self._lags)
+        fading = 0.0
+        if self.dependence.time is not None:
+            fading = np.vdot(in_time, np.abs(self._time[:, None] - self._time))
         return terms.sum(axis=1), np.array([(1 - shares[0]) * shared, fading, by_subject])

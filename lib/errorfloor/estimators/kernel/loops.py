@@ -242,6 +242,17 @@ def add_bridges(matrix: Array, places: Array, variances: Array) -> None:
 
 
 @compiled
+def fading(time: Array, share: float) -> Array:
+    """`share` times exp(-lag), for all pairs of rows."""
+    values = np.empty((len(time), len(time)))
+    for i in range(len(time)):
+        row, own = values[i], time[i]
+        for k in range(len(time)):
+            row[k] = share * _decay(abs(own - time[k]), np.float64)
+    return values
+
+
+@compiled
 def mirror(matrix: Array) -> None:
     """Copy the lower triangle to the upper one, in tiles that fit the cache."""
     for start in range(0, len(matrix), 16):

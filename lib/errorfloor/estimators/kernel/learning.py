@@ -23,7 +23,7 @@ MOST_ROWS = 4000  # the steps are too few to draw more evidence than this
 # Step sizes relative to `RATE`, and the precisions of normal priors around the start.
 SPEEDS = {
     "scale": 0.5, "noise": 0.5, "typical": 0.5, "relevance": 0.6, "blends": 0.3, "loadings": 0.15,
-    "noise_waves": 0.15, "noise_levels": 0.15,
+    "noise_waves": 0.45, "noise_levels": 0.3,
 }  # fmt: skip
 PRECISIONS = {
     "amplitudes": 1 / 25, "correlation": 1 / 4, "typical": 1 / 50, "own": 1 / 9, "warps": 1.0,
@@ -32,7 +32,7 @@ PRECISIONS = {
 SPARSITY = 0.2
 FINE_SPARSITY = 6.0  # the fine kernel could otherwise pass for noise
 LOADING_SPARSITY = 1.0
-NOISE_SPARSITY = 2.5
+NOISE_SPARSITY = 1.5
 NOISE_PREFERENCE = 0.3
 # The share of the steps over which the penalties set in. A projection needs time to find its aim.
 ONSET = 0.1

@@ -17,7 +17,15 @@ from verification.studies.runner import Cell, Runner
 from verification.studies.writing import table, write
 
 PROBLEMS = {
-    "simulated": ("steps_5", "index_8", "ishigami_3", "sparse_40", "edges_4", "levels_5"),
+    "simulated": (
+        "steps_5",
+        "index_8",
+        "ishigami_3",
+        "sparse_40",
+        "edges_4",
+        "levels_5",
+        "binary_4",
+    ),
     "planted": ("hotel trees", "diamonds network", "texas trees", "storms network"),
 }
 ROWS = 600
@@ -39,6 +47,7 @@ CHANGES: dict[str, dict[str, Any]] = {
     "even height of the trees": {"covariance.HEIGHT_POWER": 0.0},
     "no sparsity penalty": {"learning.SPARSITY": 0.0},
     "no preference for noise": {"learning.NOISE_PREFERENCE": 0.0},
+    "no dither": {"design.DITHER": (1.0, 0.0)},
     "half the steps": {"learning.STEPS": 3.75},
     "two folds": {"crossfit.FOLDS": 2},
     "no term for learning": {"bias.LEARNING": 0.0},

@@ -47,7 +47,7 @@ def boosting(drawn: Labelled) -> dict[str, float]:
 
 
 def bracket_width(drawn: Labelled) -> float:
-    """Cover and Hart's (1967) bracket, from the nearest neighbour on standardised columns."""
+    """Cover and Hart's bracket, from the nearest neighbour on standardised columns."""
     numbers = drawn.x.select_dtypes("number")
     numbers = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
     x = pd.get_dummies(drawn.x.assign(**numbers)).to_numpy(float)
@@ -104,7 +104,7 @@ def main(runner: Runner) -> None:
         table(both.groupby(["n", "set"]).apply(coverage), 3),
         f"## Width and error at n = {COMPARED}",
         "*Width* is that of the error rate's interval. *Bracket* is that of Cover and Hart's "
-        "(1967) bounds at the nearest neighbour's error, with nothing added for sampling. The "
+        "bounds at the nearest neighbour's error, with nothing added for sampling. The "
         "errors are root mean squared differences from the loss of the true probabilities on the "
         "same rows. LightGBM is 5-fold, stopped early, with the best of "
         f"{', '.join(map(str, LEAVES))} leaves. The ratios are geometric means over problems.",

@@ -90,7 +90,7 @@ def _analysis(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("analysis").add_argument
     add("--method", choices=METHODS, default="errorfloor", help="(default: %(default)s)")
     add("--alpha", type=float, default=0.05, help="1 - confidence level (default: %(default)s)")
-    add("--terms", action=BooleanOptionalAction, help="test each feature (default: for HTML)")
+    add("--terms", action=BooleanOptionalAction, help="test each feature")
     add("--shapley", action=BooleanOptionalAction, help="share out R-squared (default: for HTML)")
     add("--by", metavar="COLUMN", help="give the floor for each level or range of this column")
     add("--select", action="store_true", help="find a small set of features that suffices")

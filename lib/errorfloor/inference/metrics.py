@@ -70,7 +70,7 @@ def best_metrics(sample: Sample, predictions: Array, brier: Parameters) -> dict[
 
 
 def misranking(scores: Array, codes: IntArray, w: Array) -> tuple[float, Array]:
-    """One minus the AUC, and each row's part in its error (DeLong and others 1988)."""
+    """One minus the AUC, and each row's part, as in DeLong's variance."""
     rank, shares = np.unique(scores, return_inverse=True)[1], w / np.bincount(codes, w)[codes]
     negative, positive = (np.bincount(rank, shares * (codes == code)) for code in (0, 1))
     wrong = np.array([positive.cumsum() - positive / 2, 1 - negative.cumsum() + negative / 2])

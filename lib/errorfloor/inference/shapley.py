@@ -1,7 +1,6 @@
 """Shapley shares of the best R^2, by weighted least squares over subsets of the terms.
 
-The regression is that of Charnes and others (1988), as Williamson and Feng (2020) use it. On all
-subsets it gives the Shapley values exactly.
+With the Shapley kernel as its weights, the regression on all subsets gives the values exactly.
 """
 
 from collections.abc import Sequence

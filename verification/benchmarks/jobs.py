@@ -1,171 +1,128 @@
-"""What is timed. Each job prepares its input, and returns the call to put on the clock."""
+"""What is timed. Each job prepares its input, puts a call on the clock, and returns the reading."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from verification.benchmarks.data import as_frame, draw
+import errorfloor as ef
+from verification.benchmarks.clock import CORES, Measurement, clock, peak_megabytes
+from verification.benchmarks.data import as_array
 
-CORES = 2
-CELL_SIZE = 0.05
-WORKER_MEMORY = 550_000_000  # a worker peaks near 350 MB, and Dask pauses it at 80% of this
-PARTITION_ROWS = 100_000
+FILES = 20
 
-Call = Callable[[], Any]
-
-
-@dataclass(frozen=True)
-class Job:
-    """A function of this module on a table of some shape."""
-
-    name: str
-    nobs: int
-    dim: int = 10
-    kind: str = "continuous"
-
-    @property
-    def key(self) -> str:
-        return f"{self.name}-{self.nobs}-{self.dim}-{self.kind}"
-
-    def frame(self, seed: int = 0) -> pd.DataFrame:
-        return as_frame(*draw(self.nobs, self.dim, self.kind, seed), self.kind)
-
-    def arrays(self) -> tuple[Any, np.ndarray]:
-        """x and y. Only a frame can hold categories."""
-        x, y = draw(self.nobs, self.dim, self.kind)
-        if self.kind == "categorical":
-            return as_frame(x, y, self.kind).drop(columns="y"), y
-        return x, y
+Timer = Callable[[pd.Series, pd.DataFrame], Measurement]
 
 
-def _library(model: str, then: Callable[[Any], Any], job: Job, _: Path, **options: Any) -> Call:
-    import errorfloor
-
-    x, y = job.arrays()
-    return lambda: then(getattr(errorfloor, model)(y, x).fit(n_jobs=CORES, **options))
-
-
-def _formula(job: Job, _: Path) -> Call:
-    import errorfloor
-
-    frame = job.frame()
-    formula = "y ~ " + " + ".join(frame.columns[:-1])
-    return lambda: errorfloor.ErrorFloor.from_formula(formula, frame).fit(n_jobs=CORES).conf_int()
+def _feature(
+    then: Callable[[Any], Any],
+    y: pd.Series,
+    x: pd.DataFrame,
+    model: Any = ef.ErrorFloor,
+    **roles: Any,
+) -> Measurement:
+    return clock(lambda: then(model(y, x, **roles).fit(n_jobs=CORES)))
 
 
-def _command_line(job: Job, folder: Path) -> list[str]:
-    job.frame().to_csv(folder / "table.csv", index=False)
-    return ["report", str(folder / "table.csv"), "--target", "y", "--jobs", str(CORES)]
+def _interval(fit: Any) -> Any:
+    return fit.conf_int()
 
 
-def _command(job: Job, folder: Path) -> Call:
-    """From reading the file to writing the report, without the interpreter's start."""
+def _with(role: str, y: pd.Series, x: pd.DataFrame) -> Measurement:
+    rows = np.arange(len(y))
+    values = {"weights": 1 + rows % 20, "groups": rows // 10, "time": rows}
+    return _feature(_interval, y, x, **{role: values[role]})
+
+
+def _metrics(y: pd.Series, x: pd.DataFrame) -> Measurement:
+    labels = y if y.dtype == "category" else y > y.median()
+    return _feature(lambda fit: fit.metrics(), labels, x)
+
+
+def _lack_of_fit(y: pd.Series, x: pd.DataFrame) -> Measurement:
+    guess = np.full(len(y), y.mean())
+    return _feature(lambda fit: fit.lack_of_fit(predictions=guess).pvalue, y, x)
+
+
+def _arrays(y: pd.Series, x: pd.DataFrame) -> Measurement:
+    return _feature(_interval, y.to_numpy(), as_array(x))
+
+
+def _formula(y: pd.Series, x: pd.DataFrame) -> Measurement:
+    formula, frame = "y ~ " + " + ".join(x.columns), x.assign(y=y)
+    return clock(lambda: ef.ErrorFloor.from_formula(formula, frame).fit(n_jobs=CORES).conf_int())
+
+
+def _command(start: str, y: pd.Series, x: pd.DataFrame) -> Measurement:
+    """From a CSV file to the report: in this process, in a new one, or with nothing compiled."""
     from errorfloor.cli import main
 
-    return partial(main, [*_command_line(job, folder), "-o", str(folder / "r.txt"), "--traceback"])
+    with TemporaryDirectory() as scratch:
+        x.assign(y=y).to_csv(table := f"{scratch}/table.csv", index=False)
+        line = ["report", table, "--target", "y", "--jobs", str(CORES), "-o", f"{scratch}/r.txt"]
+        if start == "running":
+            return clock(partial(main, [*line, "--traceback"]))
+        env = os.environ | ({"NUMBA_CACHE_DIR": scratch} if start == "first" else {})
+        run = partial(subprocess.run, env=env, check=True, capture_output=True)
+        return clock(partial(run, [sys.executable, "-m", "errorfloor", *line]))
 
 
-def _python(*arguments: str) -> Call:
-    return partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
-
-
-def _cross_validation(regressor: Any, job: Job) -> Call:
-    from sklearn.model_selection import cross_val_predict
-
-    return partial(cross_val_predict, regressor, *job.arrays(), cv=5)
-
-
-def _boosting(job: Job, _: Path) -> Call:
-    from sklearn.ensemble import HistGradientBoostingRegressor
-
-    return _cross_validation(HistGradientBoostingRegressor(random_state=0), job)
-
-
-def _lightgbm(job: Job, _: Path) -> Call:
-    from lightgbm import LGBMRegressor
-
-    return _cross_validation(LGBMRegressor(n_jobs=CORES, verbose=-1), job)
-
-
-def _gaussian_process(job: Job, _: Path) -> Call:
-    from sklearn.gaussian_process import GaussianProcessRegressor, kernels
-
-    kernel = 1.0 * kernels.Matern(np.ones(job.dim), nu=2.5) + kernels.WhiteKernel(0.1)
-    return partial(GaussianProcessRegressor(kernel, normalize_y=True).fit, *job.arrays())
-
-
-def _loco(columns: slice, job: Job, _: Path) -> Call:
-    from hidimstat import LOCOCV
-    from sklearn.ensemble import HistGradientBoostingRegressor
-    from sklearn.model_selection import KFold
-
-    groups = {str(j): [j] for j in range(job.dim)[columns]}
-    test = LOCOCV(HistGradientBoostingRegressor(random_state=0), KFold(5), features_groups=groups)
-    return partial(test.fit_importance, *job.arrays())
-
-
-def _kd_tree(job: Job, _: Path) -> Call:
-    from scipy.spatial import KDTree
-
-    x = job.arrays()[0]
-    return lambda: KDTree(x).query(x, job.dim + 2, workers=CORES)
-
-
-def _group_by(job: Job, _: Path) -> Call:
-    x, y = job.arrays()
-    return lambda: pd.Series(y).groupby(list((x / CELL_SIZE).astype(int).T)).mean()
-
-
-def _dask(job: Job, _: Path) -> Call:
-    """Includes starting the workers and drawing the rows, which are never all in memory."""
+def _dask(y: pd.Series, x: pd.DataFrame) -> Measurement:
+    """From Parquet files, on workers that are already warm. Memory is the larger worker's."""
     import dask.dataframe as dd
     from distributed import Client
 
-    import errorfloor
-
-    part = Job(job.name, min(job.nobs, PARTITION_ROWS), job.dim, job.kind)
-    table = dd.from_map(part.frame, range(job.nobs // part.nobs), meta=part.frame()[:0])
-
-    def fit() -> Any:
-        with Client(
-            n_workers=CORES,
-            threads_per_worker=1,
-            memory_limit=WORKER_MEMORY,
-            host="127.0.0.1",
-            dashboard_address=None,
-        ):
-            return errorfloor.ErrorFloor(table["y"], table.drop(columns="y")).fit().conf_int()
-
-    return fit
+    local = {"host": "127.0.0.1", "dashboard_address": None}
+    with (
+        TemporaryDirectory() as scratch,
+        Client(n_workers=CORES, threads_per_worker=1, **local) as client,
+    ):
+        for number, rows in enumerate(np.array_split(np.arange(len(y)), FILES)):
+            x.iloc[rows].assign(y=y).to_parquet(Path(scratch) / f"{number}.parquet")
+        client.run(_warm_worker, y[:300], x[:300])
+        table = dd.read_parquet(scratch)
+        reading = _feature(_interval, table["y"], table.drop(columns="y"))
+        return replace(reading, megabytes=max(client.run(peak_megabytes).values()))
 
 
-JOBS: dict[str, Callable[[Job, Path], Call]] = {
-    "ErrorFloor": partial(_library, "ErrorFloor", lambda fit: fit.conf_int()),
-    "subset_test": partial(_library, "ErrorFloor", lambda fit: fit.subset_test(drop=[-1]).pvalue),
-    "wald_test_terms": partial(_library, "ErrorFloor", lambda fit: fit.wald_test_terms()),
-    "LocalLinear": partial(_library, "LocalLinear", lambda fit: fit.floor),
-    "Partition": partial(
-        _library, "Partition", lambda fit: fit.floor, cell_size=CELL_SIZE, standardize=False
-    ),
+def _warm_worker(y: pd.Series, x: pd.DataFrame) -> None:
+    import errorfloor.distributed.kernel  # noqa: F401
+
+    ef.ErrorFloor(y, x).fit(n_jobs=1)
+
+
+def _page(fit: Any) -> None:
+    with TemporaryDirectory() as scratch:
+        fit.report(Path(scratch) / "page.html")
+
+
+OURS: dict[str, Timer] = {
+    "fit": partial(_feature, _interval),
+    "subset_test": partial(_feature, lambda fit: fit.subset_test(drop=[-1]).pvalue),
+    "wald_test_terms": partial(_feature, lambda fit: fit.wald_test_terms()),
+    "select": partial(_feature, lambda fit: fit.select()),
+    "shapley": partial(_feature, lambda fit: fit.shapley()),
+    "by": partial(_feature, lambda fit: fit.by("x0")),
+    "page": partial(_feature, _page),
+    "metrics": _metrics,
+    "lack_of_fit": _lack_of_fit,
+    **{role: partial(_with, role) for role in ("weights", "groups", "time")},
+    "LocalLinear": partial(_feature, _interval, model=ef.LocalLinear),
+    "Partition": partial(_feature, _interval, model=ef.Partition),
+    "arrays": _arrays,
     "formula": _formula,
-    "command": _command,
+    "command": partial(_command, "running"),
+    "command with start-up": partial(_command, "new"),
+    "command on its first run": partial(_command, "first"),
     "Dask": _dask,
-    "whole command": lambda job, folder: _python("-m", "errorfloor", *_command_line(job, folder)),
-    "import statsmodels": lambda job, folder: _python("-c", "import statsmodels.api"),
-    "HistGradientBoosting": _boosting,
-    "LightGBM": _lightgbm,
-    "Gaussian process": _gaussian_process,
-    "LOCOCV, one column": partial(_loco, slice(-1, None)),
-    "LOCOCV, all columns": partial(_loco, slice(None)),
-    "KDTree": _kd_tree,
-    "group-by": _group_by,
 }
-# These start processes of their own, which a warm-up cannot reach.
-COLD = {"Dask", "whole command", "import statsmodels"}
+# These start processes of their own, which a warm-up here cannot reach.
+COLD = {"Dask", "command with start-up", "command on its first run"}

@@ -1,73 +1,64 @@
-"""Time one job in a fresh process. Needs Linux, to pin the cores and read the peak memory."""
+"""Time jobs one after another in a fresh process, saving each measurement as it is made."""
 
 import json
 import os
-import resource
 import subprocess
 import sys
-import time
-from dataclasses import asdict, dataclass, replace
+import traceback
+import warnings
+from dataclasses import asdict, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from verification.benchmarks.jobs import COLD, CORES, JOBS, Job
+from verification.benchmarks.clock import CORES, Measurement
+from verification.benchmarks.data import load
+from verification.benchmarks.plan import Job
 
 ROOT = Path(__file__).parents[2]
-WARM_UP = {"nobs": 60, "dim": 2}
-PATIENCE = 600  # seconds
-BRIEF = 0.5  # seconds; a job this short runs three times, and its best time counts
+EVERY_LOOP = ("texas", 2500)  # has a factor and several blocks, so that nothing is left to compile
+WARM_UP = ("steps_5", 120, 3)
 
 
-@dataclass(frozen=True)
-class Measurement:
-    """Seconds, and the peak memory of the largest process, with its imports and its input."""
-
-    seconds: float
-    megabytes: float
+def saved(job: Job, folder: Path) -> Path:
+    return folder / f"{job.key}.json"
 
 
-def measure(job: Job, saved: Path) -> None:
-    """Run `job`, and write its `Measurement` to `saved`."""
+def read(path: Path) -> Measurement:
+    return Measurement(**json.loads(path.read_text()))
+
+
+def measure(jobs: list[Job], folder: Path) -> bool:
+    """Run `jobs`, and tell whether all of them ended well."""
     cores = sorted(os.sched_getaffinity(0))[:CORES]
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(CORES))
     done = subprocess.run(
-        [
-            sys.executable,
-            "-c",
-            f"from {__name__} import serve; serve()",
-            json.dumps(asdict(job)),
-            str(saved),
-        ],
+        [sys.executable, "-c", f"import {__name__} as m; m.serve()", json.dumps(jobs), str(folder)],
         cwd=ROOT,
-        env=os.environ | {"OMP_NUM_THREADS": str(CORES), "OPENBLAS_NUM_THREADS": str(CORES)},
+        env=os.environ | threads | {"TQDM_DISABLE": "1"},
         preexec_fn=lambda: os.sched_setaffinity(0, cores),
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
     )
-    if done.returncode:
-        raise RuntimeError(f"{job.key} failed:\n{done.stderr}")
-
-
-def load(saved: Path) -> Measurement:
-    return Measurement(**json.loads(saved.read_text()))
-
-
-def _time(job: Job, folder: Path) -> Measurement:
-    if job.name not in COLD:
-        JOBS[job.name](replace(job, **WARM_UP), folder)()
-    call, times = JOBS[job.name](job, folder), list[float]()
-    while not times or (times[0] < BRIEF and len(times) < 3):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    # getrusage would count the memory of whatever started this process as its own.
-    own = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
-    return Measurement(min(times), (children if job.name in COLD else own) * 1024 / 1e6)
+    return not done.returncode
 
 
 def serve() -> None:
-    """The fresh process: its arguments are the job and where to save the measurement."""
-    with TemporaryDirectory() as scratch:
-        measurement = _time(Job(**json.loads(sys.argv[1])), Path(scratch))
-    Path(sys.argv[2]).write_text(json.dumps(asdict(measurement)))
+    """The fresh process: its arguments are the jobs and the folder of measurements."""
+    from verification.benchmarks.jobs import COLD, OURS
+    from verification.benchmarks.peers import PEERS
+
+    warnings.simplefilter("ignore")
+    OURS["fit"](*load(*EVERY_LOOP))
+    warm, failed = set(COLD), False
+    for job in map(Job._make, json.loads(sys.argv[1])):
+        timer = (OURS | PEERS)[job.name]
+        try:
+            if job.name not in warm:
+                timer(*load(*WARM_UP))
+                warm.add(job.name)
+            y, x = load(*job[1:])
+            reading = replace(timer(y, x), shape=x.shape)
+        except Exception:  # the other jobs are still worth having
+            print(f"{job.key} failed:\n{traceback.format_exc()}", file=sys.stderr)
+            failed = True
+            continue
+        saved(job, Path(sys.argv[2])).write_text(json.dumps(asdict(reading)))
+        print(f"{job.key}: {reading.seconds:.3g} s, {reading.megabytes:.0f} MB", flush=True)
+    sys.exit(failed)

@@ -1,93 +1,122 @@
-"""Which jobs are compared, and the target of each comparison."""
+"""Which jobs are compared, and the target of each comparison. The most important come first."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from verification.benchmarks.jobs import Job
+from verification.benchmarks.data import NOT_TUNED, SIMULATED, TUNED
 
-BOOSTING = ("LightGBM", "HistGradientBoosting")
 MAX_GROWTH = 12
+GIGABYTE = 1000
+
+
+class Job(NamedTuple):
+    """A timer on a table, or on some of its rows and its first columns."""
+
+    name: str
+    table: str
+    nobs: int | None = None
+    dim: int | None = None
+
+    @property
+    def key(self) -> str:
+        return "-".join(map(str, self))
 
 
 @dataclass(frozen=True)
 class Race:
-    """`job` must be `target` times as fast as the fastest of `peers` on the same table."""
+    """`jobs` must be `target` times as fast as `peer` in geometric mean, and each `least` times."""
 
-    job: Job
-    peers: tuple[str, ...]
-    target: float
+    title: str
+    jobs: list[Job]
+    peer: str
+    target: float | None
+    least: float = 0
     max_megabytes: float | None = None
 
     @property
-    def jobs(self) -> list[Job]:
-        return [self.job, *(replace(self.job, name=peer) for peer in self.peers)]
+    def pairs(self) -> list[tuple[Job, Job]]:
+        return [(job, job._replace(name=self.peer)) for job in self.jobs]
 
 
 @dataclass(frozen=True)
 class Growth:
-    """Ten times the rows of `job` may cost `MAX_GROWTH` times its time and memory."""
+    """Ten times the rows of each job may cost `MAX_GROWTH` times its time and memory."""
 
-    job: Job
-
-    @property
-    def jobs(self) -> list[Job]:
-        return [self.job, replace(self.job, nobs=10 * self.job.nobs)]
-
-
-@dataclass(frozen=True)
-class Completion:
-    """`job` must finish, although its table is larger than the memory of its workers."""
-
-    job: Job
+    jobs: list[Job]
 
     @property
-    def jobs(self) -> list[Job]:
-        return [self.job]
+    def pairs(self) -> list[tuple[Job, Job]]:
+        return [(job, job._replace(nobs=10 * (job.nobs or 0))) for job in self.jobs]
 
 
-Row = Race | Growth | Completion
+def _on(name: str, tables: tuple[str, ...], nobs: int | None = None) -> list[Job]:
+    return [Job(name, table, nobs) for table in tables]
 
 
-def _shape(name: str, nobs: int, dim: int, kind: str) -> Race:
-    """Half the speed-up that is asked for on `friedman_10`."""
-    job = Job(name, nobs, dim, kind)
-    return Race(job, BOOSTING[1:], 0.5) if nobs < 100_000 else Race(job, BOOSTING, 1)
+def _simulated(nobs: int, target: float) -> Race:
+    title = f"Fit, simulated, {nobs:,} rows"
+    return Race(title, _on("fit", SIMULATED, nobs), "default LightGBM", target, 0, GIGABYTE)
 
 
-PLAN: dict[str, list[Row]] = {
-    "targets": [
-        Race(Job("ErrorFloor", 1000), ("Gaussian process",), 20),
-        Race(Job("ErrorFloor", 1000), ("HistGradientBoosting",), 1),
-        Race(Job("ErrorFloor", 100_000), BOOSTING, 2),
-        Race(Job("ErrorFloor", 1_000_000), BOOSTING, 3, max_megabytes=1000),
-        Race(Job("subset_test", 1000), ("LOCOCV, one column",), 2),
-        Race(Job("subset_test", 100_000), ("LOCOCV, one column",), 2),
-        Race(Job("wald_test_terms", 10_000), ("LOCOCV, all columns",), 3),
-        Race(Job("LocalLinear", 100_000), ("KDTree",), 1.5),
-        Race(Job("Partition", 10_000_000, 3), ("group-by",), 2),
+REAL = {"tuned on": TUNED, "not tuned on": NOT_TUNED}
+TESTED = ("computers", "flights", "food", "women")
+FEATURES = ["fit", "subset_test", "lack_of_fit", "by", "metrics", "weights", "groups", "time"]
+FEATURES += ["LocalLinear", "Partition", "formula", "command"]
+REFITTING = ["wald_test_terms", "select", "shapley", "page"]
+ENTRIES = ["arrays", "formula", "command", "command with start-up", "command on its first run"]
+
+PLAN: dict[str, list[Race | Growth]] = {
+    "real": [
+        Race(f"Fit, real tables {how}", _on("fit", tables), "boosting", 2, least=0.5)
+        for how, tables in REAL.items()
     ],
-    "start-up": [Race(Job("whole command", 1000), ("import statsmodels",), 1 / 5)],
-    "scaling": [
-        Growth(Job(name, nobs, dim, kind))
-        for name, nobs, dim in [
-            ("ErrorFloor", 100_000, 10),
-            ("Partition", 1_000_000, 3),
-            ("subset_test", 10_000, 10),
-        ]
-        for kind in ("continuous", "tied")
-    ]
-    + [Growth(Job("wald_test_terms", 1000))],
-    "shapes": [
-        _shape(name, nobs, dim, kind)
-        for nobs in (1000, 100_000)
-        for name, dim, kind in [
-            ("ErrorFloor", 1, "continuous"),
-            ("ErrorFloor", 100 if nobs == 1000 else 30, "continuous"),
-            ("ErrorFloor", 3, "tied"),
-            ("ErrorFloor", 10, "categorical"),
-            ("formula", 10, "categorical"),
-            ("command", 10, "continuous"),
-        ]
-    ]
-    + [_shape("ErrorFloor", 10_000, 100, "continuous")],
-    "dask": [Completion(Job("Dask", 13_000_000))],
+    "small": [
+        Race(
+            f"Fit, 1,000 rows of tables {how}",
+            _on("fit", tables, 1000),
+            "default HistGradientBoosting",
+            1,
+        )
+        for how, tables in REAL.items()
+    ],
+    "large": [_simulated(100_000, 2)],
+    "factors": [
+        Race(
+            "Fit, five factors of 1,000 levels",
+            [Job("fit", "factors", nobs) for nobs in (10_000, 100_000)],
+            "boosting",
+            1,
+            max_megabytes=GIGABYTE,
+        )
+    ],
+    "subset": [
+        Race("`subset_test`, real tables", _on("subset_test", TESTED), "LOCOCV", 2),
+        Race(
+            "`subset_test`, 100,000 rows", _on("subset_test", SIMULATED[:2], 100_000), "LOCOCV", 2
+        ),
+    ],
+    "metrics": [
+        Race("`metrics`, 2 and 5 classes", _on("metrics", ("churn", "cut"), 5000), "boosting", 1)
+    ],
+    "shapley": [
+        Race(
+            "`shapley`, 8 and 20 terms",
+            [Job("shapley", "diamonds", 2000, 8), Job("shapley", "hotel", 2000, 20)],
+            "boosting on the subsets",
+            10,
+        )
+    ],
+    "terms": [
+        Race(f"`{name}`", _on(name, ("computers", "food", "ames")), "LOCOCV of all columns", 5)
+        for name in ("wald_test_terms", "select")
+    ],
+    "dask": [Race("Fit on two Dask workers", _on("Dask", SIMULATED[:1], 1_000_000), "fit", 0.7)],
+    "million": [_simulated(1_000_000, 3)],
+    "entries": [Race(f"Fit by {name}", [Job(name, "wages")], "boosting", None) for name in ENTRIES],
+    "growth": [
+        Growth(
+            [Job(name, "steps_5", 5000) for name in FEATURES]
+            + [Job(name, "steps_5", 2000, 4) for name in REFITTING]
+        )
+    ],
 }

@@ -1,53 +1,65 @@
 """The measurements as Markdown."""
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean
 
-from verification.benchmarks.jobs import CORES, WORKER_MEMORY, Job
-from verification.benchmarks.measure import Measurement
-from verification.benchmarks.plan import MAX_GROWTH, Growth, Race, Row
+from verification.benchmarks.clock import CORES, Measurement
+from verification.benchmarks.plan import MAX_GROWTH, Growth, Job, Race
 
-PACKAGES = ["numpy", "scipy", "pandas", "scikit-learn", "lightgbm", "hidimstat", "dask"]
+PACKAGES = ["numpy", "scipy", "numba", "scikit-learn", "lightgbm", "hidimstat", "dask"]
 ABOUT = """# Speed
 
-`python -m verification.benchmarks` writes this page. Each job ran in a fresh process on {cores}
-cores, after its imports and a small warm-up. A time under half a second is the best of three runs;
-others are of one run. Memory is the peak of the process, with its imports and its input.
+`python -m verification.benchmarks` writes this page, and resumes from saved measurements.
+Machine: {cores} cores of {machine}, Python {python}, {packages}.
 
-Machine: {machine}, Python {python}, {packages}.
+## Targets
+
+A speed-up is the peer's time over the library's, in geometric mean over the tables.
 """
-SECTIONS = {
-    "targets": "## Targets\n\nThe table is `friedman_10`. Every time includes building the model. "
-    "`ErrorFloor` includes its interval, and the tests include the fit. `LocalLinear` and "
-    "`Partition` are point estimates. Boosting is 5-fold, also within hidimstat's LOCOCV.",
-    "start-up": "## Start-up\n\n`errorfloor report` on a CSV file, from start to its exit, "
-    "against `import statsmodels.api`. Both find their bytecode compiled.",
-    "scaling": f"## Ten times the rows\n\nTime and memory may grow {MAX_GROWTH}-fold.",
-    "shapes": "## Other shapes\n\n`ErrorFloor` with its interval, from arrays, a formula or the "
-    "command. Only the command's time includes reading a CSV file. Tied columns "
-    "have five values. In a categorical table, every other column has eight labels.",
-    "dask": f"## Larger than memory\n\n`ErrorFloor` on {CORES} Dask workers. The time includes "
-    "starting them and drawing the rows in every pass.",
-}
+METHOD = """## What is timed
+
+- Each time is of one run, after imports and a small warm-up. The library's times include building
+  the model and fitting it, with default settings. A fit includes its interval.
+- Every peer is 5-fold. "Boosting" is LightGBM at rate 0.07 with 31 leaves, for up to 1000 rounds,
+  stopped after 20 without gain; for classes it uses log-loss. hidimstat's LOCOCV wraps default
+  HistGradientBoosting.
+- Two peers' times are scaled up. LOCOCV of all columns is timed on two columns, and boosting on
+  four of the subsets that `shapley` fits.
+- Real tables have their real responses, at most 20,000 rows, and no exact copies. Factors are
+  codes in "arrays", and for LOCOCV, which takes no frame.
+- Memory is the peak of the process, with its imports and its input. For Dask it is that of the
+  larger worker. The workers are running when the clock starts, and read 20 Parquet files; their
+  peer is the same fit in memory, so the speed-up is the ratio of rows per second.
+- The command reads a CSV file and writes a text report. Its first run compiles the numba loops.
+
+## Each table
+"""
+GROWTH = f"""## Ten times the rows
+
+Time and memory may grow {MAX_GROWTH}-fold. Memory is what the job adds to the process.
+"""
+MISSING = "not measured"
 
 Measured = Mapping[Job, Measurement]
+Cells = dict[str, str]
 
 
-def render(plan: Mapping[str, list[Row]], measured: Measured) -> str:
-    """One table for each section. Rows that lack a measurement are counted, not shown."""
+def render(rows: Sequence[Race | Growth], measured: Measured) -> str:
     packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     python = platform.python_version()
-    parts = [ABOUT.format(cores=CORES, machine=_processor(), python=python, packages=packages)]
-    for section, rows in plan.items():
-        done = [_cells(row, measured) for row in rows if all(j in measured for j in row.jobs)]
-        parts.append(SECTIONS[section] + "\n")
-        if done:
-            lines = [done[0].keys(), ["---"] * len(done[0]), *(cells.values() for cells in done)]
-            parts.append("".join(f"| {' | '.join(line)} |\n" for line in lines))
-        if len(done) < len(rows):
-            parts.append(f"Not measured: {len(rows) - len(done)} of {len(rows)} rows.\n")
+    races = [row for row in rows if isinstance(row, Race)]
+    growths = [pair for row in rows if isinstance(row, Growth) for pair in row.pairs]
+    parts = [
+        ABOUT.format(cores=CORES, machine=_processor(), python=python, packages=packages),
+        _table([_verdict(race, measured) for race in races]),
+        METHOD,
+        _table([_race(*pair, measured) for race in races for pair in race.pairs]),
+        GROWTH,
+        _table([_growth(*pair, measured) for pair in growths]),
+    ]
     return "\n".join(parts)
 
 
@@ -58,36 +70,63 @@ def _processor() -> str:
     return names[0] if names else platform.machine()
 
 
-def _cells(row: Row, measured: Measured) -> dict[str, str]:
-    job, own = row.job, measured[row.job]
-    cells = {"Job": job.name, "n": f"{job.nobs:,}", "d": str(job.dim), "Data": job.kind}
-    cells |= {"Seconds": f"{own.seconds:.3g}", "MB": f"{own.megabytes:,.0f}"}
-    if isinstance(row, Race):
-        peer = min(row.jobs[1:], key=lambda other: measured[other].seconds)
-        ratio, limit = measured[peer].seconds / own.seconds, row.max_megabytes
-        return cells | {
-            "Against": peer.name,
-            "Its seconds": f"{measured[peer].seconds:.3g}",
-            "Its MB": f"{measured[peer].megabytes:,.0f}",
-            "Speed-up": f"{ratio:.3g}",
-            "Target": f"{row.target:g}" + (f", under {limit:,.0f} MB" if limit else ""),
-            "Met": _verdict(ratio >= row.target and (limit is None or own.megabytes < limit)),
-        }
-    if isinstance(row, Growth):
-        larger = measured[row.jobs[1]]
-        time, memory = larger.seconds / own.seconds, larger.megabytes / own.megabytes
-        return cells | {
-            "Seconds at 10 n": f"{larger.seconds:.3g}",
-            "MB at 10 n": f"{larger.megabytes:,.0f}",
-            "Time ratio": f"{time:.3g}",
-            "Memory ratio": f"{memory:.3g}",
-            "Met": _verdict(max(time, memory) <= MAX_GROWTH),
-        }
+def _table(rows: list[Cells]) -> str:
+    names = list(max(rows, key=len))
+    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _verdict(race: Race, measured: Measured) -> Cells:
+    done = [(measured[a], measured[b]) for a, b in race.pairs if a in measured and b in measured]
+    target = [f"{race.target:g}"] if race.target else []
+    target += [f"each {race.least:g}"] * bool(race.least)
+    target += [f"under {race.max_megabytes:,.0f} MB"] if race.max_megabytes else []
+    cells = {"Job": race.title, "Against": race.peer, "Target": ", ".join(target)}
+    if not done:
+        return cells | {"Speed-up": MISSING}
+    ratios = [peer.seconds / own.seconds for own, peer in done]
+    mean, memory = geometric_mean(ratios), max(own.megabytes for own, _ in done)
+    whole = len(done) == len(race.jobs)
+    met = mean >= (race.target or 0) and min(ratios) >= race.least
+    met &= race.max_megabytes is None or memory < race.max_megabytes
     return cells | {
-        "Table, MB": f"{8e-6 * job.nobs * (job.dim + 1):,.0f}",
-        "Workers' limit in all, MB": f"{CORES * WORKER_MEMORY / 1e6:,.0f}",
+        "Speed-up": f"{mean:.3g}",
+        "Least": f"{min(ratios):.3g}",
+        "Tables": str(len(done)) if whole else f"{len(done)} of {len(race.jobs)}",
+        "Most MB": f"{memory:,.0f}" if race.max_megabytes else "",
+        "Met": _yes(met) if race.target and whole else "",
     }
 
 
-def _verdict(met: bool) -> str:
+def _race(job: Job, other: Job, measured: Measured) -> Cells:
+    cells = {"Job": job.name, "Table": job.table}
+    if job not in measured or other not in measured:
+        return cells | {"Rows": f"{job.nobs:,}" if job.nobs else "all", "Seconds": MISSING}
+    own, peer = measured[job], measured[other]
+    return cells | {
+        "Rows": f"{own.shape[0]:,}",
+        "Columns": str(own.shape[1]),
+        "Seconds": f"{own.seconds:.3g}",
+        "MB": "" if job.name.startswith("command ") else f"{own.megabytes:,.0f}",
+        "Peer's seconds": f"{peer.seconds:.3g}",
+        "Speed-up": f"{peer.seconds / own.seconds:.3g}",
+    }
+
+
+def _growth(job: Job, other: Job, measured: Measured) -> Cells:
+    cells = {"Job": job.name, "Table": job.table, "Rows": f"{job.nobs:,} and {other.nobs:,}"}
+    if job not in measured or other not in measured:
+        return cells | {"Seconds": MISSING}
+    small, large = measured[job], measured[other]
+    time, memory = large.seconds / small.seconds, large.added / max(small.added, 1)
+    return cells | {
+        "Seconds": f"{small.seconds:.3g} and {large.seconds:.3g}",
+        "MB": f"{small.added:,.0f} and {large.added:,.0f}",
+        "Time ratio": f"{time:.3g}",
+        "Memory ratio": f"{memory:.3g}",
+        "Met": _yes(max(time, memory) <= MAX_GROWTH),
+    }
+
+
+def _yes(met: bool) -> str:
     return "yes" if met else "**no**"

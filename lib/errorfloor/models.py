@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -17,7 +16,7 @@ from errorfloor.core.validation import check_choice, check_flag, check_jobs, sug
 from errorfloor.data.alignment import read_mask
 from errorfloor.data.encoding import DataWarning, encode, keeps_gaps
 from errorfloor.data.formula import read_formula
-from errorfloor.data.grouping import Grouping, check_independent
+from errorfloor.data.grouping import check_independent
 from errorfloor.data.inputs import (
     Inputs,
     as_frame,
@@ -121,14 +120,18 @@ class FloorModel(Stored):
         if is_dask(endog) or is_dask(exog):
             from errorfloor.distributed.table import read_table
 
-            self._refuse_on_dask(
-                groups=groups, time=time, gap=gap, weights=weights, positive=positive
-            )
+            self._refuse_on_dask(groups=groups, time=time, gap=gap)
             self._table = read_table(
-                endog, exog, missing=missing, duplicates=duplicates, min_rows=self._min_rows
+                endog,
+                exog,
+                independent=independent,
+                weights=weights,
+                positive=positive,
+                missing=missing,
+                duplicates=duplicates,
+                min_rows=self._min_rows,
             )
             self.data, self.nobs = self._table.labels, len(self._table)
-            self.data = replace(self.data, grouping=Grouping(default=not independent))
             self._screen(self._table.sample, sentinels)
             return
         inputs = endog if isinstance(endog, Inputs) else read_arrays(endog, exog)
@@ -215,7 +218,7 @@ class FloorModel(Stored):
 
             if subset is not None:
                 raise ValueError("subset cannot select from a Dask table. Pass data[condition].")
-            endog, exog = formula_columns(formula, data)
+            endog, exog, weights = formula_columns(formula, data, weights)
         else:
             roles = {"groups": groups, "time": time, "weights": weights}
             frame, groups, time, weights = _select(as_frame("data", data), subset, roles)
@@ -294,11 +297,15 @@ class FloorModel(Stored):
         method = self._method(n_jobs, options)
         if self._table is None:
             return self._results(n_jobs, options, Analysis(self.sample, method))
+        from errorfloor.distributed.analysis import DaskAnalysis
         from errorfloor.distributed.kernel import pooled_kernel
         from errorfloor.distributed.partition import pooled_partition
 
-        pooled = pooled_kernel if method.published is None else pooled_partition
-        return self._results(n_jobs, options, pooled(self._table, method))
+        if method.published is not None:
+            return self._results(n_jobs, options, pooled_partition(self._table, method))
+        analysis = DaskAnalysis(self._table, method)
+        results = self._results(n_jobs, options, pooled_kernel(analysis))
+        return results
 
     def _results(self, n_jobs: int, options: Record, found: Analysis | Figures) -> FloorResults:
         """The results, after checking what the model takes by default about shared noise."""

@@ -76,14 +76,14 @@ def test_losing_a_worker_does_not_change_the_answer(client, rows, spread, monkey
     expected, before = model.fit(n_jobs=1).to_dict(), process_ids(client)
 
     def fit_or_die(*args, **kwargs):
-        from errorfloor.distributed.kernel import _fit_piece  # on a worker, the original
+        from errorfloor.distributed.kernel import _sum_piece  # on a worker, the original
 
         if os.getpid() in before:
             os._exit(1)
-        return _fit_piece(*args, **kwargs)
+        return _sum_piece(*args, **kwargs)
 
     # Each of the present workers dies as soon as it is given a piece to fit.
-    monkeypatch.setattr(kernel, "_fit_piece", fit_or_die)
+    monkeypatch.setattr(kernel, "_sum_piece", fit_or_die)
     assert model.fit(n_jobs=1).to_dict() == expected
     client.wait_for_workers(2, timeout=120)
     assert before - process_ids(client)

@@ -48,9 +48,13 @@ def test_an_order_that_predicts_y_does_not_lower_the_floor(by, rows, spread):
 def test_pieces_that_differ_only_in_slope_are_noticed():
     noise, x = np.random.default_rng(0).normal(size=(2, 4000))
     slope = np.repeat([0.3, -0.3], 2000)
-    assert order_effect(noise + slope * x, x[:, None], [2000, 2000]).clear
-    assert not order_effect(noise + slope[::-1] * x, x[:, None], [4000]).clear
-    assert not order_effect(noise, x[:, None], [2000, 2000]).clear
+
+    def is_clear(errors, quotas):
+        return order_effect(errors[:, None], x[:, None], np.ones(4000), quotas).clear
+
+    assert is_clear(noise + slope * x, [2000, 2000])
+    assert not is_clear(noise + slope * x, [4000])
+    assert not is_clear(noise, [2000, 2000])
 
 
 def test_an_order_effect_of_another_shape_raises_the_upper_limit(rows, spread):

@@ -88,3 +88,14 @@ def test_a_folder_is_screened_like_a_file(report, rows, tmp_path):
 def test_a_report_does_not_replace_a_part(report, rows, tmp_path):
     rows[:30].to_parquet(part := tmp_path / "a.parquet")
     assert "overwrite its data" in report("-o", str(part), "--format", "json")
+
+
+def test_weights_and_a_positive_class_are_those_of_memory(report, rows, spread, tmp_path):
+    rows = rows[:200].assign(y=rows["site"], w=rows["a"] + 0.1).drop(columns="site")
+    spread(rows, 2).to_parquet(tmp_path)
+    found = report("--weights", "w", "--positive", "west", "--format", "json")
+    expected = ef.ErrorFloor.from_formula("y ~ a + hidden", rows, weights="w", positive="west")
+    assert found["features"] == ["a", "hidden"]
+    assert found["metrics"]["auc"] == pytest.approx(
+        expected.fit().to_dict()["metrics"]["auc"], 1e-3
+    )

@@ -89,7 +89,7 @@ FAULTS = {
     "infinite": lambda f: f.assign(a=f["a"].where(f.index != 9000, np.inf)),
     "numbers as text": lambda f: f.assign(site=(f.index // 600).astype(str)),
     "dates": lambda f: f.assign(a=pd.Timestamp("2024") + pd.to_timedelta(f.index, "h")),
-    "three labels": lambda f: f.assign(y=f["site"]),
+    "too many labels": lambda rows: rows.assign(y="class " + (rows.index % 60).astype(str)),
     "few rows": lambda f: f[:5],
 }
 

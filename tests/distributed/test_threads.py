@@ -54,13 +54,13 @@ def test_joblib_workers_keep_blas_on_one_thread(two_blas_threads):
 
 def test_dask_threads_keep_blas_on_one_thread(two_blas_threads, rows, spread, monkeypatch):
     model = ef.ErrorFloor.from_formula("y ~ a + site", spread(rows))
-    expected, seen, fit_piece = model.fit(n_jobs=1).to_dict(), [], kernel._fit_piece
+    expected, seen, sum_piece = model.fit(n_jobs=1).to_dict(), [], kernel._sum_piece
 
     def look(*args, **kwargs):
         seen.append(blas_threads())
-        return fit_piece(*args, **kwargs)
+        return sum_piece(*args, **kwargs)
 
-    monkeypatch.setattr(kernel, "_fit_piece", look)
+    monkeypatch.setattr(kernel, "_sum_piece", look)
     with dask.config.set(scheduler="threads", num_workers=2):
         assert model.fit(n_jobs=2).to_dict() == expected
     assert seen == [{1}] * 3

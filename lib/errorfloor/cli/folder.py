@@ -23,7 +23,6 @@ from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.wording import listing
 
 NEED_ROWS = [
-    "weights",
     "by",
     "shapley",
     "groups",
@@ -89,12 +88,12 @@ def _open(options: Namespace, log: Log) -> tuple[Table, list[str]]:
         )
     names = list(dict.fromkeys(name for held in columns.values() for name in held))
     roles, features, factors = choose_columns(Sheet(names, pd.DataFrame(), "typed"), options, log)
-    used = [names[j] for j in [roles["target"], *features]]
+    used = [names[j] for j in dict.fromkeys([*roles.values(), *features])]
     for name in used:
         if lacking := [path for path, _, _ in parts if name not in columns[path]]:
             log.refuse(
                 f"{lacking[0]} lacks the column {name!r}. Remove the file, or give --exclude.",
-                **({} if name == used[0] else {"exclude": [name]}),
+                **({} if names.index(name) in roles.values() else {"exclude": [name]}),
             )
     if log.problems:
         raise log.problems.pop()
@@ -102,10 +101,11 @@ def _open(options: Namespace, log: Log) -> tuple[Table, list[str]]:
     first = read(max(parts, key=lambda part: part[0].stat().st_size))
     # One part can show a column that gives the target away, but not that a column is useless.
     screen_features(
-        first[used[0]], [first[name] for name in used[1:]], options, Log(problems=log.problems)
+        first[used[0]], [first[names[j]] for j in features], options, Log(problems=log.problems)
     )
     table = dd.from_map(read, parts, meta=first[:0], enforce_metadata=False)
-    return Table(table[used[0]], table[used[1:]]), log.notes
+    special = {role: table[names[j]] for role, j in roles.items()}
+    return Table(features=table[[names[j] for j in features]], **special), log.notes
 
 
 def _read(part: Part, used: list[str], factors: list[str], na: list[str]) -> pd.DataFrame:

@@ -26,16 +26,25 @@ def read_weights(inputs: Inputs, weights: Any) -> Column | None:
 
 def check_weights(name: str, values: Array) -> None:
     """Raise unless all weights are numbers of 0 or more."""
-    if absent := np.count_nonzero(np.isnan(values)):
+    refuse_faults(name, *count_faults(values), len(values))
+
+
+def count_faults(values: Array) -> tuple[int, int]:
+    """The weights that are missing, and those that are negative or infinite."""
+    return int(np.isnan(values).sum()), int(np.sum((values < 0) | np.isinf(values)))
+
+
+def refuse_faults(name: str, absent: int, wrong: int, nobs: int) -> None:
+    if absent:
         raise OptionError(
-            f"The weight {name!r} is missing in {absent:,} of {len(values):,} rows. Fill it in, "
+            f"The weight {name!r} is missing in {absent:,} of {nobs:,} rows. Fill it in, "
             "set it to 0 for rows outside the population, or drop all incomplete rows with ",
             Option("missing", "drop"),
             ".",
         )
-    if wrong := np.count_nonzero((values < 0) | np.isinf(values)):
+    if wrong:
         raise ValueError(
-            f"The weight {name!r} is negative or infinite in {wrong:,} of {len(values):,} rows. "
+            f"The weight {name!r} is negative or infinite in {wrong:,} of {nobs:,} rows. "
             "A sampling weight says how many units a row stands for: correct it, or set it to 0."
         )
 
@@ -49,14 +58,23 @@ def zero_weight_notes(name: str, zeros: int, nobs: int) -> list[str]:
 
 def normalised(column: Column) -> Array | None:
     """Positive weights over their mean, or None if they are all equal."""
+    scaled = relative(column.values, column.values.max())
+    check_effective_rows(column.name, effective_rows(scaled), len(scaled))
+    return scaled / scaled.mean() if np.ptp(scaled) else None
+
+
+def relative(values: Array, top: float) -> Array:
+    """Positive weights over the largest."""
     # Single precision drops the last digits, in which multiples of the same weights differ.
-    scaled = np.float32(column.values / column.values.max()).astype(float).clip(1e-12)
-    if (rows := effective_rows(scaled)) < min(FEWEST_ROWS, len(scaled) / 2):
+    return np.asarray(np.float32(values / top), float).clip(1e-12)
+
+
+def check_effective_rows(name: str, rows: float, nobs: int) -> None:
+    if rows < min(FEWEST_ROWS, nobs / 2):
         raise ValueError(
-            f"The weights {column.name!r} are so unequal that the rows count as only {rows:.1f}. "
+            f"The weights {name!r} are so unequal that the rows count as only {rows:.1f}. "
             "Correct or trim the largest."
         )
-    return scaled / scaled.mean() if np.ptp(scaled) else None
 
 
 def effective_rows(weights: Array) -> float:

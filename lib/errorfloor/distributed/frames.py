@@ -13,51 +13,62 @@ from dask.delayed import Delayed
 from errorfloor.core.parallel import one_blas_thread
 from errorfloor.core.validation import suggestion
 from errorfloor.data.formula import parse_formula
-from errorfloor.data.inputs import Inputs, as_frame, as_series, check_same_rows, read_arrays
+from errorfloor.data.inputs import as_frame, as_series, check_same_rows
 
 FAN_IN = 8
 
 
-def read_partitions(endog: Any, exog: Any) -> tuple[pd.DataFrame, list[Delayed]]:
-    """An empty frame of the response and then the features, and the partitions that fill it."""
-    if not all(isinstance(part, dd.Series | dd.DataFrame) for part in (endog, exog)):
-        raise TypeError(
-            "With Dask, endog must be a Dask Series and exog a Dask DataFrame, not "
-            f"{type(endog).__name__} and {type(exog).__name__}. Take both from one Dask DataFrame."
-        )
-    if endog.npartitions != exog.npartitions:
-        raise ValueError(
-            f"endog has {endog.npartitions} partitions and exog has {exog.npartitions}, so their "
-            "rows cannot be paired. Take both from one Dask DataFrame."
-        )
-    empty = _side_by_side(make_meta(endog), make_meta(exog))
-    read_columns(empty)
+def read_partitions(endog: Any, exog: Any, weights: Any) -> tuple[pd.DataFrame, list[Delayed]]:
+    """An empty frame of the response, the features and any weights, and its partitions."""
+    given = {"endog": endog, "exog": exog} | ({} if weights is None else {"weights": weights})
+    for role, part in given.items():
+        if not isinstance(part, dd.Series | dd.DataFrame):
+            raise TypeError(
+                f"With Dask, {role} must be a Dask {'DataFrame' if role == 'exog' else 'Series'}, "
+                f"not {type(part).__name__}. Take all columns from one Dask DataFrame."
+            )
+        if part.npartitions != endog.npartitions:
+            raise ValueError(
+                f"endog has {endog.npartitions} partitions and {role} has {part.npartitions}, so "
+                "their rows cannot be paired. Take both from one Dask DataFrame."
+            )
+    empty = _side_by_side(*map(make_meta, given.values()))
     # Aligning by index could shuffle. Rows are paired by position, as they are in memory.
     table = dd.map_partitions(
-        _side_by_side, endog, exog, meta=empty, align_dataframes=False, enforce_metadata=False
+        _side_by_side, *given.values(), meta=empty, align_dataframes=False, enforce_metadata=False
     )
     return empty, table.to_delayed()
 
 
-def _side_by_side(endog: Any, exog: Any) -> pd.DataFrame:
-    response, features = as_series("endog", endog), as_frame("exog", exog)
-    check_same_rows("exog", features, len(features), len(response), response.index)
-    frame = pd.concat([response, features], axis=1)
-    return frame.set_axis(pd.Index([response.name, *features.columns], dtype=object), axis=1)
+def _side_by_side(endog: Any, exog: Any, weights: Any = None) -> pd.DataFrame:
+    response = as_series("endog", endog)
+    others = {"exog": as_frame("exog", exog)}
+    if weights is not None:
+        others["weights"] = as_frame("weights", as_series("weights", weights))
+    for role, part in others.items():
+        check_same_rows(role, part, len(part), len(response), response.index)
+    names = [response.name, *(name for part in others.values() for name in part.columns)]
+    frame = pd.concat([response, *others.values()], axis=1)
+    return frame.set_axis(pd.Index(names, dtype=object), axis=1)
 
 
-def read_columns(partition: pd.DataFrame) -> Inputs:
-    return read_arrays(partition.iloc[:, 0], partition.iloc[:, 1:])
-
-
-def formula_columns(formula: str, data: Any) -> tuple[Any, Any]:
-    """The response and the features of a formula that only names columns."""
+def formula_columns(formula: str, data: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """The response and the features of a formula that only names columns, and the weights."""
     if not isinstance(data, dd.DataFrame):
         raise TypeError(f"data must be a DataFrame, not a Dask {type(data).__name__}.")
     response, terms = parse_formula(formula)
     features = {term.name(): _named_column(term.name(), data) for term in terms}
     endog = _named_column(response.name(), data).rename(response.name())
-    return endog, data[[]].assign(**features)
+    if isinstance(weights, str):
+        weights = _column(weights, data, "to use as weights")
+    return endog, data[[]].assign(**features), weights
+
+
+def _column(name: str, data: Any, purpose: str) -> Any:
+    if name not in data.columns:
+        hint = suggestion(name, data.columns)
+        raise ValueError(f"The data have no column {name!r} {purpose}.{hint}")
+    return data[name]
 
 
 def _named_column(code: str, data: Any) -> Any:
@@ -70,10 +81,7 @@ def _named_column(code: str, data: Any) -> Any:
         case ast.Call(ast.Name("C"), [inner], []):
             return _named_column(ast.unparse(inner), data).astype("category")
         case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))], []):
-            if name not in data.columns:
-                hint = suggestion(name, data.columns)
-                raise ValueError(f"The data have no column {name!r} for the formula.{hint}")
-            return data[name]
+            return _column(name, data, "for the formula")
     raise ValueError(
         f"On a Dask table a formula can only name columns, as x, C(x) or Q('x'), and not {code!r}. "
         "Add it as a column with data.assign first."

@@ -2,20 +2,18 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial, reduce
-from operator import add
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from errorfloor.core.arrays import Array
-from errorfloor.core.protocols import Learner
+from errorfloor.core.protocols import LearntEstimate
 from errorfloor.core.sample import Sample
 from errorfloor.data.encoding import DataWarning
-from errorfloor.distributed.frames import compute
-from errorfloor.distributed.order import order_effect, unexplained_drop
+from errorfloor.distributed.analysis import DaskAnalysis
+from errorfloor.distributed.order import unexplained_drop
 from errorfloor.distributed.table import DaskTable
-from errorfloor.inference.analysis import Analysis, Method
+from errorfloor.inference.analysis import PerRow
 from errorfloor.inference.figures import Figures
 from errorfloor.inference.moments import Moments, Origin, RowTable
 
@@ -28,45 +26,53 @@ PIECES_LOWER = (
     "Rows explain each other better within partitions than in a sample of the whole table. Their "
     "order may say something about {response!r}, so the floor's upper limit was raised."
 )
+SAMPLED_METRICS = (
+    "The error rate, the log-loss and the AUC, with their intervals, are from a random sample of "
+    "{sampled:,} of the {nobs:,} rows."
+)
 
 
-def _fit_piece(
-    piece: Sample, quota: int, learner: Learner, learnt: Any, origin: Origin
-) -> tuple[Moments, Array, dict[str, str]]:
+def _sum_piece(
+    origin: Origin, piece: Sample, fit: LearntEstimate, quota: int
+) -> tuple[Moments, list[Array], list[dict[str, str]]]:
     """The piece's moments, the squares of its rows that are in the sample, and its settings."""
-    fit = learner(piece, n_jobs=1, learnt=learnt)
-    return RowTable.of_learnt(piece, fit).moments(origin), fit.squares[:quota].copy(), fit.settings
+    moments = RowTable.of_learnt(piece, fit).moments(origin)
+    return moments, [fit.squares[:quota].copy()], [fit.settings]
 
 
-def pooled_kernel(table: DaskTable, method: Method) -> Figures:
-    """The default estimator's figures for all rows, or for the sample if the order matters."""
-    table = table.completed()
-    analysis = Analysis(table.sample, Method(method.learner, method.n_jobs))
-    pilot, sampled, response = analysis.reference, sum(table.quotas), table.labels.response
-    figures = Figures.of(analysis)
-    if table.all_sampled:
-        return figures
-    order = order_effect(pilot.residuals[:sampled], table.sample.x[:sampled], table.quotas)
-    if order.clear:
-        note = ORDER_MATTERS.format(response=response, sampled=len(table.sample), nobs=len(table))
-        warnings.warn(note, DataWarning, stacklevel=5)
+def pooled_kernel(analysis: DaskAnalysis) -> Figures:
+    """The default estimator's figures for all rows, or for the sample if the order matters.
+
+    They become the `parameters` of the analysis.
+    """
+    table, pilot, figures = analysis.table, analysis.reference, Figures.of(analysis)
+    words = {"response": table.labels.response, "sampled": len(table.sample), "nobs": len(table)}
+    if analysis.order.clear:
+        warnings.warn(note := ORDER_MATTERS.format(**words), DataWarning, stacklevel=5)
         return replace(figures, notes=(note,))
+    if not analysis.is_pooled:
+        return figures
 
-    origin = Origin.of(table.sample, pilot.floor)
-    work = partial(_fit_piece, learner=method.learner, learnt=pilot.learnt, origin=origin)
-    moments, within, settings = zip(*compute(table.map(work, table.quotas)), strict=True)
-    pooled = reduce(add, moments).parameters()
-    drop = unexplained_drop(pilot.squares[:sampled], np.concatenate(within), pilot.allowance)
+    work = partial(_sum_piece, Origin.of(table.sample, pilot.floor))
+    moments, within, settings = analysis.total(work, analysis, PerRow(None, table.quotas))
+    pooled, drawn = moments.parameters(), slice(sum(table.quotas))
+    w = table.sample.w[drawn]
+    drop = unexplained_drop(w * pilot.squares[drawn], w * np.concatenate(within), pilot.allowance)
     # Bias does not average out over pieces, and only the sample was searched for the mean.
-    parameters = replace(
+    analysis.parameters = parameters = replace(
         pooled,
         allowance=min(max(pooled.allowance, pilot.allowance), pooled.floor),
-        optimism=pooled.optimism + max(order.room, drop),
+        optimism=pooled.optimism + max(analysis.order.room, drop),
     )
     shared = {name: text for name, text in pilot.settings.items() if settings[0].get(name) == text}
-    notes = (PIECES_LOWER.format(response=response),) if drop else ()
-    described = shared | describe_pieces(table)
-    return Figures(parameters.values, parameters, described, figures.response_type, notes)
+    notes = [PIECES_LOWER] * bool(drop) + [SAMPLED_METRICS] * bool(figures.metrics)
+    return replace(
+        figures,
+        values=parameters.values,
+        parameters=parameters,
+        settings=shared | describe_pieces(table),
+        notes=tuple(note.format(**words) for note in notes),
+    )
 
 
 def describe_pieces(table: DaskTable) -> dict[str, str]:

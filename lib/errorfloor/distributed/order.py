@@ -24,27 +24,34 @@ class OrderEffect(NamedTuple):
     room: float
 
 
-def order_effect(residuals: Array, x: Array, quotas: list[int]) -> OrderEffect:
-    """Look for a level, or a slope along a column, that the sample's rows share within pieces."""
+def order_effect(errors: Array, x: Array, w: Array, quotas: list[int]) -> OrderEffect:
+    """Look for a level, or a slope along a column, that the sample's rows share within pieces.
+
+    `errors` are those of prediction, with a column for each response.
+    """
     count = min(len(quotas), MAX_BANDS)
-    unit = float(np.sqrt(np.mean(residuals**2)))
+    band = np.repeat(np.arange(len(quotas)) * count // len(quotas), quotas)
+    # The squared means of the bands then count by the bands' weights.
+    scale = w / np.sqrt(pd.Series(w).groupby(band).transform("mean").to_numpy())
+    errors = scale[:, None] * (errors - np.average(errors, axis=0, weights=w))
+    unit = float(np.sqrt(np.vdot(errors, errors) / len(errors)))
     if count == 1 or unit == 0:
         return OrderEffect(False, 0.0)
-    band = np.repeat(np.arange(len(quotas)) * count // len(quotas), quotas)
-    slopes = 12**0.5 * (_ranks_within(x, band) - 0.5)
+    slopes = 12**0.5 * np.nan_to_num(_ranks_within(x, band))
     variance, error, z = np.transpose(
-        [_agreement(band, residuals / unit * s) for s in [1.0, *slopes.T]]
+        [_agreement(band, errors.T / unit * slope) for slope in [1.0, *slopes.T]]
     )
     return OrderEffect(bool(z.max() > CERTAIN), float(max(variance[0], 0) + error[0]) * unit**2)
 
 
-def _agreement(band: IntArray, residuals: Array) -> tuple[float, float, float]:
+def _agreement(band: IntArray, responses: Array) -> tuple[float, float, float]:
     """The variance that the bands' means explain, its standard error if none, and a z-score."""
-    rows, first, second, fourth = (np.bincount(band, residuals**k) for k in (0, 1, 2, 4))
+    squares = np.sum(responses**2, axis=0)
+    rows, second, fourth = (np.bincount(band, each) for each in (None, squares, squares**2))
     weight = 1 / np.maximum(rows - 1, 1)
-    total = float(weight @ (first**2 - second))
+    total = float(weight @ (sum(np.bincount(band, each) ** 2 for each in responses) - second))
     # The larger of the band's own and the pooled spread: a quiet band proves little.
-    pairs = np.maximum(second**2 - fourth, rows * (rows - 1) * np.mean(residuals**2) ** 2)
+    pairs = np.maximum(second**2 - fourth, rows * (rows - 1) * np.mean(squares) ** 2)
     spreads = weight**2 * pairs
     error = np.sqrt(2 * spreads.sum()) + 1e-300
     df = max(spreads.sum() ** 3 / (np.sum(spreads**1.5) ** 2 + 1e-300), 1)
@@ -52,8 +59,9 @@ def _agreement(band: IntArray, residuals: Array) -> tuple[float, float, float]:
 
 
 def _ranks_within(x: Array, band: IntArray) -> Array:
-    ranks = pd.DataFrame(x).groupby(band).rank().to_numpy()
-    return np.asarray((ranks - 0.5) / np.bincount(band)[band, None])
+    """From -1/2 to 1/2 in each band, and NaN at gaps."""
+    bands = pd.DataFrame(x).groupby(band)
+    return np.asarray((bands.rank() - 0.5) / bands.transform("count") - 0.5)
 
 
 def unexplained_drop(mixed: Array, within: Array, allowance: float) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 
 from errorfloor.core.sample import Sample
 from errorfloor.data.inputs import refusal
+from errorfloor.distributed.analysis import DaskAnalysis
 from errorfloor.distributed.frames import compute, fold
 from errorfloor.distributed.kernel import describe_pieces, pooled_kernel
 from errorfloor.distributed.table import DaskTable
@@ -55,12 +56,12 @@ def pooled_partition(table: DaskTable, method: Method) -> Figures:
     own = reduce(add, compute(table.map(work, shared))).parameters()
     floor = floor_from_sums(cells, form, options["symmetric"])
 
-    kernel = pooled_kernel(table, method)
+    kernel = pooled_kernel(DaskAnalysis(table, Method(method.learner, method.n_jobs)))
     parameters = replace(own, floor=max(floor, 0.0)).with_reference(kernel.parameters)
     alone = cells.counts[cells.counts[:, ::-1] == 0].sum()
     settings = pilot.settings | {"rows in empty cells": f"{alone:.0f}"} | describe_pieces(table)
     values = method.reported(parameters.values, parameters.mean_square - floor)
-    return Figures(values, parameters, settings, kernel.response_type, kernel.notes, details)
+    return replace(kernel, values=values, parameters=parameters, settings=settings, details=details)
 
 
 def _cell_sums(piece: Sample, cubes: Cubes, centre: float) -> CellSums:

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray, centred
 from errorfloor.core.protocols import Estimate, Learner, LearntEstimate, rows_needed
 from errorfloor.core.sample import Sample
+from errorfloor.inference.excess_risk import Difference
 from errorfloor.inference.moments import RowTable
 from errorfloor.inference.parameters import Parameters, parameter_values
 
@@ -30,6 +31,13 @@ class Method:
         """`values`, with Györfi and Walk's S_n unclipped if it was asked for as they define it."""
         as_published = "estimate" in self.options and not self.options["standardize"]
         return np.array([values[0], second_moment, values[2]]) if as_published else values
+
+
+class PerRow(NamedTuple):
+    """Values for the rows of the sample and, for a Dask table, lazily for those of each piece."""
+
+    sampled: Any
+    pieces: Sequence[Any] = ()
 
 
 class Analysis:
@@ -73,9 +81,33 @@ class Analysis:
             return self
         found = self._restrictions.get(key)
         if found is None:
-            found = Analysis(self.sample.columns(key), self.method, self.reference.restrict(key))
+            found = self._narrowed(key, self.reference.restrict(key))
             self._restrictions = {key: found}
         return found
+
+    def _narrowed(self, columns: Sequence[int], reference: LearntEstimate) -> "Analysis":
+        return Analysis(self.sample.columns(columns), self.method, reference)
+
+    def total(self, work: Callable[..., Any], *inputs: "Analysis | PerRow") -> Any:
+        """The sum of `work(rows, *inputs)` over the pieces of the table. In memory there is one.
+
+        An analysis among the inputs stands for its default fit to those rows.
+        """
+        own = (each.sampled if isinstance(each, PerRow) else each.reference for each in inputs)
+        return work(self.sample, *own)
+
+    def per_row(self, work: Callable[..., Any], *inputs: PerRow) -> PerRow:
+        """What `work(rows, *inputs)` gives for each row of the table."""
+        return PerRow(work(self.sample, *(each.sampled for each in inputs)))
+
+    def pool(
+        self, parts: list[tuple[float, Difference]], narrow: "Analysis | None" = None
+    ) -> Difference:
+        """The table's difference, from the weight and the difference of each piece.
+
+        `narrow` is the analysis whose floor is the larger error, unless that is a model's.
+        """
+        return parts[0][1]
 
     @cached_property
     def values(self) -> Array:

@@ -13,7 +13,6 @@ from scipy.special import comb, stdtrit
 from errorfloor.core.arrays import Array, BoolArray, on_simplex
 from errorfloor.core.parallel import map_tasks
 from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.moments import RowTable
 
 EXACT_TERMS = 8
 FEWEST_PAIRS = 100
@@ -85,7 +84,7 @@ class Regression:
 def shapley_shares(analysis: Analysis, terms: Sequence[Sequence[int]]) -> Shares:
     """The shares of the terms, each of which is a list of columns that is not empty."""
     sample, fit = analysis.sample, analysis.reference
-    whole = RowTable.of_learnt(sample, fit).parameters()
+    whole = analysis.parameters.reference or analysis.parameters
     if len(sample) > MOST_ROWS:
         sample = sample.rows(fit.order[:MOST_ROWS])
         fit = analysis.method.learn(sample, learnt=fit.learnt)

@@ -128,7 +128,7 @@ class FitResults(ParameterResults, Stored):
         return np.nan if attained is None else attained
 
     def _by_row(self, values: Any) -> Any:
-        labels = self.model.data
+        labels, _ = self.model.data, self.model.sample  # a Dask table raises
         if np.ndim(values) == 2:
             return pd.DataFrame(values, labels.row_labels, labels.classes, copy=True)
         return pd.Series(values, labels.row_labels, dtype=float, copy=True)

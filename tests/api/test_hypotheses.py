@@ -178,6 +178,6 @@ def test_the_jacobian_of_a_count_model_is_exact(rng, unit):
         sm.GLM(y, x, sm.families.Poisson(), exposure=exposure).fit(),
         sm.Poisson(y, x, exposure=exposure).fit([0, 1 / unit], disp=0),
     ]:
-        means, jacobian = read_fitted_model(results, model.endog, model.data)
-        assert_allclose(means, exposure * np.exp(x @ results.params))
-        assert_allclose(jacobian, means[:, None] * x, rtol=1e-6)
+        means, jacobian, *_ = read_fitted_model(results, model.sample, model.data)
+        assert_allclose(means[:, 0], exposure * np.exp(x @ results.params))
+        assert_allclose(jacobian[:, 0], means * x, rtol=1e-6)

@@ -8,28 +8,26 @@ from scipy import stats
 import errorfloor as ef
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.kernel import fit_kernel
-from errorfloor.inference.analysis import Method
 from errorfloor.inference.probes import Probe, Probes
-from errorfloor.inference.scores import Scores, score_test
+from errorfloor.inference.scores import Scores, ScoreTest, units
 from verification.problems import draw_subset
 from verification.problems.subsets import EFFECTS
 from verification.studies.fitting import MODELS, fit, fit_all
 
 
 def pvalue_of(groups, y):
-    probes = [Probe("any", values) for values in groups]
-    scores = Scores(probes, np.hstack(groups), y @ np.hstack(groups), y, None)
-    return np.exp(score_test(scores, Dependence(), {"any": 1.0})[0])
+    probes, values = [Probe.of("any", values) for values in groups], np.hstack(groups)
+    scores = Scores(probes, values, y @ values, y, units(Dependence(), np.arange(len(y))))
+    return np.exp(ScoreTest([scores], {"any": 1.0}).outcome().log_pvalue)
 
 
 @pytest.mark.parametrize("slope", [0.03, 0.2])
 def test_one_probe_gives_the_robust_z_test(slope):
     x, noise = np.random.default_rng(1).standard_normal((2, 2000))
     y = slope * x + noise
-    exact = 2 * stats.norm.sf(abs(x @ y) / np.linalg.norm(x * y))
-    # The calibration rests on 40 draws in the tail: a relative error of 1 / sqrt(40).
-    assert pvalue_of([x[:, None]], y) == pytest.approx(exact, rel=3 / 40**0.5, abs=0)
+    z = stats.norm.isf(pvalue_of([x[:, None]], y) / 2)
+    # At a p-value near 0.2, 1000 draws leave an error of 0.04 in z. The far tail errs high.
+    assert z == pytest.approx(abs(x @ y) / np.linalg.norm(x * y), abs=0.12, rel=0.04)
 
 
 def test_overlapping_probes_give_uniform_pvalues():
@@ -45,7 +43,7 @@ def test_overlapping_probes_give_uniform_pvalues():
 def test_a_rare_flag_that_meets_no_rare_event_proves_nothing():
     flag, event = np.arange(1000) < 12, np.arange(1000) >= 920
     # Twelve rows without an 8% event have probability 0.37, though all residuals agree in sign.
-    assert pvalue_of([(flag / flag.std())[:, None]], event - event.mean()) > 0.2
+    assert pvalue_of([(flag / flag.std())[:, None]], event - event.mean()) > 0.1
 
 
 def test_every_model_holds_its_level():
@@ -102,6 +100,6 @@ def test_a_function_of_the_kept_columns_adds_nothing():
 def test_a_probe_holds_only_what_the_kept_columns_cannot_predict(rng):
     a, b, news = rng.uniform(-1, 1, (3, 500))
     x = np.column_stack([a, b, a + b + 0.3 * np.sin(5 * a * b) + 0.05 * news])
-    probes = Probes(Sample.numeric(news, x), [2], [0, 1], Method(fit_kernel, 1))
-    line = probes(np.arange(500))[0].values[:, 0]
+    sample = Sample.numeric(news, x)
+    line = Probes(sample, [2], [0, 1])(sample)[0].values[:, 0]
     assert np.corrcoef(line, news)[0, 1] > 0.75  # a ridge alone leaves much of the wave

@@ -10,6 +10,8 @@ MODELS = ("ErrorFloor", "LocalLinear", "Partition")
 
 def fit(sample: FloorSample | SubsetSample, model: str = "ErrorFloor") -> FloorResults:
     options = {"groups": sample.groups, "time": sample.time}
+    if isinstance(sample, SubsetSample):
+        options["weights"] = sample.weights
     return getattr(ef, model)(sample.y, sample.x, **options).fit(n_jobs=1)
 
 

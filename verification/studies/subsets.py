@@ -4,10 +4,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import statsmodels.formula.api as smf
 from matplotlib.figure import Figure
+from scipy import stats
 
 from verification.problems import SUBSETS, draw_floor, draw_subset
-from verification.problems.subsets import CORE, EFFECTS, HELD_OUT
+from verification.problems.subsets import (
+    CORE,
+    DERIVED,
+    EFFECTS,
+    FACTOR_DESIGNS,
+    FACTOR_NULLS,
+    HELD_OUT,
+    PLANTED,
+    SURVEYS,
+    SubsetSample,
+)
+from verification.problems.tables import FROZEN
 from verification.studies.fitting import MODELS, fit, fit_all
 from verification.studies.runner import Cell, Runner
 from verification.studies.writing import figure, flagged, names, table, write
@@ -15,7 +28,20 @@ from verification.studies.writing import figure, flagged, names, table, write
 NULLS = [name for name in SUBSETS if name.startswith("null_")]
 ALTERNATIVES = [name for name in SUBSETS if name.startswith("alt_")]
 BIAS_PRONE = ("null_proxy", "null_steps", "null_ratio", "null_noisy_index")
-RERUN = 100
+FAMILIES = {
+    "simulated": NULLS,
+    "derived columns": DERIVED,
+    "real tables": list(PLANTED),
+    "factors": FACTOR_NULLS,
+    "weights": SURVEYS[:2],
+}
+FAMILY = {problem: family for family, problems in FAMILIES.items() for problem in problems}
+UNSEEN = [*HELD_OUT, *(name for name, source in PLANTED.items() if source[0] in FROZEN)]
+LARGEST = (
+    *BIAS_PRONE, *DERIVED[:1], *DERIVED[4:], "null_hotel", "null_computers", "null_wages",
+    "null_loans_factor", "null_storms", "null_earnings_groups", "null_women_factor",
+)  # fmt: skip
+RERUN = 20_000  # rows in all
 
 
 def outcome(model: str, test: Any) -> dict[str, Any]:
@@ -35,6 +61,22 @@ def three_models(problem: str, n: int, seed: int) -> dict[str, Any]:
     return row
 
 
+def classical_pvalue(sample: SubsetSample) -> float:
+    """Pearson's chi-square for classes, and otherwise the F test of the factor."""
+    frame = pd.DataFrame(sample.x).assign(y=sample.y)
+    if frame["y"].nunique() <= 3:
+        return float(stats.chi2_contingency(pd.crosstab(frame["y"], frame["level"])).pvalue)
+    kept = " + ".join(["1", *frame.columns[:-2]])
+    small, large = (smf.ols(f"y ~ {kept}{more}", frame).fit() for more in ("", " + level"))
+    return float(large.compare_f_test(small)[1])
+
+
+def beside_classical(problem: str, n: int, seed: int) -> dict[str, Any]:
+    return default(problem, n, seed) | {
+        "classical": classical_pvalue(draw_subset(problem, n, seed))
+    }
+
+
 def selection(problem: str, n: int, seed: int) -> dict[str, Any]:
     return {"kept": " ".join(fit(draw_floor(problem, n, seed)).select().kept)}
 
@@ -46,11 +88,17 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells(NULLS, 200, 8, 8),
-    *cells(NULLS, 500, 3, 15),
-    *cells(BIAS_PRONE, 5000, 0, 2),
-    *cells(ALTERNATIVES, 500, 2, 12),
-    *cells(EFFECTS, 500, 1, 5),
+    *cells(NULLS, 500, 3, 14),
+    *cells([*DERIVED, *PLANTED], 500, 0, 12),
+    *(Cell(beside_classical, problem, 500, 20) for problem in FACTOR_NULLS),
+    *cells(SURVEYS[:2], 500, 0, 70),
+    *cells([*BIAS_PRONE, *DERIVED, *PLANTED, *SURVEYS[:2]], 5000, 0, 3),
+    *cells(LARGEST, 50_000, 0, 1),
+    *cells([name for name in ALTERNATIVES if name in CORE], 500, 2, 50),
+    *cells([name for name in ALTERNATIVES if name not in CORE], 500, 0, 25),
+    *cells(SURVEYS[2:], 500, 0, 15),
+    *(Cell(beside_classical, problem, n, 100 if n < 500 else 30) for problem, n in FACTOR_DESIGNS),
+    *cells(EFFECTS, 500, 1, 8),
     Cell(selection, "friedman_10", 1000, 2),
 ]
 
@@ -89,7 +137,7 @@ def rates(tests: pd.DataFrame) -> pd.DataFrame:
     heading = tests["model"] + ", " + tests["n"].astype(str)
     rejected = (tests["p"] < 0.05).groupby([tests["problem"], heading], sort=False)
     text = rejected.mean().map("{:.3f}".format) + " (" + rejected.size().astype(str) + ")"
-    held_out = {name: f"{name} (held out)" for name in HELD_OUT}
+    held_out = {name: f"{name} (held out)" for name in UNSEEN}
     return text.unstack(sort=False).fillna("").rename(held_out)
 
 
@@ -121,14 +169,28 @@ def coverage(tests: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def against_classical(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rejections at 5% on the factor designs, and the ratio to those of the classical test."""
+    rejected = rows[["ErrorFloor", "classical"]] < 0.05
+    groups = rejected.groupby([rows["problem"], rows["n"]], sort=False)
+    rates = groups.mean().assign(samples=groups.size())
+    rates.loc[("mean", ""), :] = [*rates.mean().iloc[:2], len(rows)]
+    return rates.assign(ratio=rates["ErrorFloor"] / rates["classical"]).astype({"samples": int})
+
+
 def main(runner: Runner) -> None:
     rows = runner.collect("subsets", CELLS)
     tests = stacked(rows)
-    nulls, alternatives = (tests[tests["problem"].isin(part)] for part in (NULLS, ALTERNATIVES))
+    nulls = tests.assign(family=tests["problem"].map(FAMILY)).dropna()
+    alternatives = tests[tests["problem"].isin([*ALTERNATIVES, *SURVEYS[2:]])]
+    ours, designs = nulls[nulls["model"] == MODELS[0]], rows.dropna(subset="classical")
+    is_null = designs["problem"].isin(FACTOR_NULLS)
     flags = nulls.groupby(["model", "n"]).apply(over_the_limit, include_groups=False)
     flags = flags.stack() if isinstance(flags, pd.DataFrame) else flags
     again = [
-        Cell(default if model == "ErrorFloor" else three_models, problem, n, RERUN, RERUN)
+        Cell(
+            default if model == "ErrorFloor" else three_models, problem, n, max(RERUN // n, 3), 1000
+        )
         for model, n, problem in flags.index[flags]
     ]
     reruns = runner.collect("subsets", again)
@@ -145,9 +207,11 @@ def main(runner: Runner) -> None:
         "Rejections pooled over the true nulls. A null is flagged if it rejects significantly more "
         "than 5% of the time, by exact binomial tests with Bonferroni's adjustment.",
         table(nulls.groupby(["model", "n"]).apply(level), 4),
+        "`ErrorFloor` by family of nulls. Tables of under n rows are drawn with replacement.",
+        table(ours.groupby(["family", "n"]).apply(level), 4),
         figure(plot(nulls), "subsets", "The distribution of p-values under true nulls"),
-        "Rejections at 5% by null, model and n, with the number of samples:",
-        table(rates(nulls)),
+        "Rejections at 5% by null and n, with the number of samples:",
+        table(rates(ours)),
         *(
             ["Flagged nulls, on fresh samples:", table(rates(stacked(reruns)))]
             if len(reruns)
@@ -157,6 +221,11 @@ def main(runner: Runner) -> None:
         "Mean power over the seven core alternatives, at n = 500:",
         table(power.mean().to_frame("power"), 3),
         table(rates(alternatives)),
+        "## Factors",
+        "Against the F test, or Pearson's chi-square for classes, on the same samples. First the "
+        "power, then the level, which the classical test need not hold.",
+        table(against_classical(designs[~is_null])),
+        table(against_classical(designs[is_null]).drop(columns="ratio")),
         "## The interval for the effect",
         "At n = 500. *Low* and *high* are the mean limits of the 95% interval.",
         table(coverage(tests), 3),

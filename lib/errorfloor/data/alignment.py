@@ -1,14 +1,30 @@
 """Predictions, folds, masks and fitted models, brought onto the rows of a sample."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.sample import Sample
 from errorfloor.data.columns import as_column
-from errorfloor.data.inputs import as_series, own_index
+from errorfloor.data.inputs import as_frame, as_series, own_index
 from errorfloor.data.labels import Labels
+
+OPPOSITE = "The model predicts the class that this fit codes 0, so its complement was judged."
+
+
+class Predictions(NamedTuple):
+    """A model's means on the rows of a sample, with a column for each of its responses.
+
+    NaN marks a row without a prediction. `jacobian` holds the derivatives in parameters that were
+    fitted to these rows, and `folds` the folds of a cross-validation.
+    """
+
+    means: Array
+    jacobian: Array | None = None
+    folds: IntArray | None = None
+    notes: tuple[str, ...] = ()
 
 
 def align(role: str, data: Any, labels: Labels) -> pd.Series:
@@ -38,21 +54,87 @@ def align(role: str, data: Any, labels: Labels) -> pd.Series:
     return series.reindex(rows)
 
 
-def read_predictions(predictions: Any, labels: Labels) -> Array:
-    """NaN marks a row without a prediction."""
+def read_predictions(
+    predictions: Any, sample: Sample, labels: Labels, folds: Any = None
+) -> Predictions:
+    """Held-out predictions: a column of means, or one of probabilities for each class."""
+    frame, binary = as_frame("predictions", predictions), _is_binary(sample)
+    if sample.classes or (binary and frame.shape[1] == 2):
+        means = _probabilities(predictions, sample.classes or 2, labels)[:, binary:]
+    else:
+        means = _numbers(predictions, labels)[:, None]
+    if np.isnan(means).all():
+        raise ValueError("predictions has no value for any row that the floor was fitted on.")
+    codes = None if folds is None else read_folds(folds, means[:, 0], labels)
+    if binary and _is_opposite(means[:, 0], sample):
+        return Predictions(1 - means, folds=codes, notes=(OPPOSITE,))
+    return Predictions(means, folds=codes)
+
+
+def _is_binary(sample: Sample) -> bool:
+    return not sample.classes and bool(np.isin(sample.y, [0, 1]).all())
+
+
+def _numbers(predictions: Any, labels: Labels) -> Array:
     series = align("predictions", predictions, labels)
     column = as_column("predictions", series.astype(float) if series.dtype == bool else series)
     if column.kind != "number":
-        raise ValueError("predictions must be numbers; for a binary response, probabilities.")
+        raise ValueError("predictions must be numbers; for class labels, probabilities.")
     values = column.values.astype(float)
     if np.isinf(values).any():
         raise ValueError("predictions has infinite values. Correct them, or mark them as missing.")
-    if np.isnan(values).all():
-        raise ValueError("predictions has no value for any row that the floor was fitted on.")
     return values
 
 
+def _probabilities(predictions: Any, count: int, labels: Labels) -> Array:
+    """A column for each class in the order of their codes: by name, or else as they are sorted."""
+    frame = as_frame("predictions", predictions)
+    names = [0, 1] if labels.classes is None else list(labels.classes)
+    if frame.shape[1] != count:
+        raise ValueError(
+            f"predictions must have a column of probabilities for each of the {count} classes, "
+            f"as predict_proba returns, but it has {frame.shape[1]}."
+        )
+    headings = [str(heading) for heading in frame.columns]
+    named = set(headings) == {str(name) for name in names}
+    places = [headings.index(str(name)) for name in names] if named else _sorted_places(names)
+    columns = [frame.iloc[:, place] for place in places]
+    indexed = own_index(predictions) is not None
+    chances = np.column_stack([_numbers(c if indexed else c.array, labels) for c in columns])
+    given = chances[~np.isnan(chances).all(axis=1)]
+    if not (np.all(given > -1e-6) and np.all(np.abs(given.sum(axis=1) - 1) < 0.005 * count)):
+        raise ValueError("Each row of predictions must hold probabilities that add up to 1.")
+    return chances
+
+
+def _sorted_places(names: list[Any]) -> list[int]:
+    """Where scikit-learn and statsmodels put each class."""
+    ordered = sorted(names, key=lambda name: (isinstance(name, str), name))
+    return [ordered.index(name) for name in names]
+
+
+def _is_opposite(chances: Array, sample: Sample) -> bool:
+    """Whether the complements are clearly better predictions, and about as good as a constant."""
+    rows = ~np.isnan(chances)
+    y, w, p = sample.y[rows], sample.w[rows], chances[rows]
+    gain = w * ((y - p) ** 2 - (y - 1 + p) ** 2)
+    constant, complement = w @ (y - w @ y / w.sum()) ** 2, w @ (y - 1 + p) ** 2
+    clear = gain.sum() > 3 * np.linalg.norm(gain - gain.mean())
+    return bool(
+        clear
+        and (
+            complement < 1.2 * constant
+            or np.cov(y, p)[0, 1] < -3 * y.std() * p.std() / len(y) ** 0.5
+        )
+    )
+
+
 def read_folds(folds: Any, predictions: Array, labels: Labels) -> IntArray:
+    if hasattr(folds, "get_n_splits") or np.isscalar(folds):
+        raise ValueError(
+            "With predictions, folds must give the fold of each row. A splitter or a number of "
+            "folds goes with a scikit-learn estimator."
+        )
     codes = pd.factorize(align("folds", folds, labels), sort=True)[0]
     if (codes[~np.isnan(predictions)] < 0).any():
         raise ValueError("folds must name the fold of every row that has a prediction.")
@@ -71,45 +153,69 @@ def is_fitted_model(candidate: Any) -> bool:
     return not tabular and hasattr(candidate, "params") and hasattr(candidate, "model")
 
 
-def read_fitted_model(results: Any, y: Array, labels: Labels) -> tuple[Array, Array]:
+def read_fitted_model(results: Any, sample: Sample, labels: Labels) -> Predictions:
     """The fitted means of statsmodels results, and their derivatives in the parameters."""
     model, params = results.model, np.asarray(results.params, dtype=float)
-    rows = _matching_rows(model, y, labels)
-    if params.ndim != 1 or np.shape(model.predict(params)) != y.shape:
+    if getattr(model, "endog", None) is None:
+        raise ValueError(
+            "These results have lost their rows to remove_data(). Fit the model again, or pass "
+            "its held-out predictions."
+        )
+    rows, codes = _matching_rows(model, sample, labels)
+    shape = (len(sample), sample.classes) if sample.classes else sample.y.shape
+    try:
+        found = np.shape(model.predict(params))
+    except (NotImplementedError, TypeError):
+        found = ()
+    if found != shape and not (found == (len(sample), 2) and len(codes) == 2):
+        what = "the probability of each class" if sample.classes else "one mean for each row"
         raise TypeError(
-            f"{type(model).__name__} does not predict one mean for each row. "
+            f"{type(model).__name__} does not predict {what} from its parameters. "
             "Pass its held-out predictions instead."
         )
+    opposite = not sample.classes and codes.tolist() == [1, 0]
 
     def mean(at: Array) -> Array:
-        return np.asarray(model.predict(at), dtype=float)[rows]
+        means = np.asarray(model.predict(at.reshape(params.shape)), dtype=float)[rows]
+        if sample.classes:
+            return means[:, codes]
+        return (
+            1 - means.reshape(len(rows), -1)[:, -1:]
+            if opposite
+            else means.reshape(len(rows), -1)[:, -1:]
+        )
 
     # A step that is small against the standard error suits a parameter in any unit.
     errors = np.nan_to_num(np.asarray(getattr(results, "bse", 0.0), dtype=float), posinf=0.0)
-    steps = np.maximum(1e-3 * errors, 1e-7 * np.abs(params))
+    steps, flat = np.maximum(1e-3 * errors, 1e-7 * np.abs(params)).ravel(), params.ravel()
     steps[steps == 0] = 1e-7
-    slopes = [(mean(params + s) - mean(params - s)) / (2 * s.sum()) for s in np.diag(steps)]
-    means, jacobian = mean(params), np.column_stack(slopes)
+    slopes = [(mean(flat + s) - mean(flat - s)) / (2 * s.sum()) for s in np.diag(steps)]
+    means, jacobian = mean(flat), np.stack(slopes, axis=-1)
     if not (np.isfinite(means).all() and np.isfinite(jacobian).all()):
         raise ValueError("The fitted model gives means that are not finite. Did its fit converge?")
-    return means, jacobian
+    return Predictions(means, jacobian, notes=(OPPOSITE,) * opposite)
 
 
-def _matching_rows(model: Any, y: Array, labels: Labels) -> IntArray:
-    """Where each row of the sample is among the model's rows."""
-    endog, theirs, ours = np.asarray(model.endog), model.data.row_labels, labels.row_labels
+def _matching_rows(model: Any, sample: Sample, labels: Labels) -> tuple[IntArray, IntArray]:
+    """Where each row of the sample is among the model's rows, and its code for each class."""
+    endog, theirs, ours = np.squeeze(model.endog), model.data.row_labels, labels.row_labels
+    y, count = sample.y, sample.classes or 2 * _is_binary(sample)
     if len(endog) != len(y):
         raise ValueError(
             f"The model was fitted on {len(endog):,} rows and the floor on {len(y):,}. Fit both "
             "on the same rows, or pass the model's predictions for rows that it has not seen."
         )
-    rows = np.arange(len(y))
-    orders = [rows]
+    orders = [np.arange(len(y))]
     if theirs is not None and theirs.is_unique and (found := theirs.get_indexer(ours)).min() >= 0:
         orders.insert(0, found)
-    for order in orders:
-        if endog.ndim == 1 and np.allclose(endog[order], y, rtol=0, atol=1e-6 * y.std()):
-            return order
+    for order in orders if endog.ndim == 1 else ():
+        codes, expected = np.arange(count), y
+        if count:
+            codes[y.astype(np.intp)] = endog[order]
+            expected = 1.0 * codes[y.astype(np.intp)]
+        agrees = np.allclose(endog[order], expected, rtol=0, atol=1e-6 * y.std())
+        if agrees and sorted(codes) == list(range(count)):
+            return order, codes
     raise ValueError(
         f"The model's response is not {labels.response!r} on the same rows. "
         "Fit both to the same response, on the same scale."

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtri
 
 from errorfloor.core.arrays import Array
@@ -52,11 +51,24 @@ class Warp:
         return scaled
 
 
+class Ranks:
+    """The distribution function of some values, with ties at their mid-rank."""
+
+    def __init__(self, values: Array) -> None:
+        distinct, counts = np.unique(values, return_counts=True)
+        every = np.unique(np.linspace(0, len(distinct) - 1, 200).astype(int))
+        self.knots = distinct[every], ((np.cumsum(counts) - counts / 2) / len(values))[every]
+
+    def __call__(self, values: Array) -> Array:
+        return np.interp(values, *self.knots)
+
+
 class Number:
     """The coordinate of a numeric column, or of a factor with two levels."""
 
     def __init__(self, values: Array) -> None:
         self.warp, self.waves = Warp.of(values), len(np.unique(values)) - 2
+        self.ranks = Ranks(self.warp(values))
         self.low, self.high = np.tanh(self.warp(np.array([values.min(), values.max()])) / 3)
 
     def __call__(self, values: Array) -> Array:
@@ -72,6 +84,10 @@ class Number:
         waves = cosines(unit, count) * 2 / np.arange(2, count + 2) ** 2
         return np.hstack([own, (own**2 - 1) / 3, waves])
 
+    def harmonics(self, own: Array, size: int) -> Array:
+        """Up to `size` nearly uncorrelated functions, the smoothest first."""
+        return cosines(self.ranks(own[:, 0]), min(size, self.waves + 1))
+
 
 class Levels:
     """Indicators of at most `most` levels of a factor, the commonest first."""
@@ -85,6 +101,12 @@ class Levels:
 
     def curve(self, own: Array, size: int) -> Array:
         return own
+
+    def harmonics(self, own: Array, size: int) -> Array:
+        return own[:, :size]
+
+
+Coordinate = Number | Levels
 
 
 def side_by_side(parts: list[Array], rows: int) -> Array:
@@ -100,5 +122,7 @@ def row_products(first: Array, second: Array) -> Array:
 
 
 def cosines(unit: Array, count: int) -> Array:
-    """cos(k pi unit) for k = 1..count, along a new last axis."""
-    return np.asarray(chebvander(np.cos(np.pi * unit), count), float)[..., 1:]
+    """cos(k pi unit) for k = 1..count, one a column."""
+    angles = np.outer(np.arange(1, count + 1, dtype=np.float32), (np.pi * unit).astype(np.float32))
+    waves: Array = np.cos(angles).T
+    return waves

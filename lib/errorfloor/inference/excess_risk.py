@@ -169,6 +169,8 @@ class ExcessRisk:
 class NoExcessRisk:
     """The excess risk between two sets of terms that span the same columns: exactly none."""
 
+    reason: str = ""
+
     statistic = 0.0
     pvalue = 1.0
     effect = 0.0

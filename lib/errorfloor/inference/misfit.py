@@ -1,24 +1,38 @@
 """Tests that a model's predictions are at the floor."""
 
 from functools import reduce
-from operator import iadd
+from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
 
 from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.ordering import rank_rows
 from errorfloor.core.parallel import map_tasks, one_blas_thread
 from errorfloor.core.protocols import MIN_ROWS, SamplingError, sampling_error
 from errorfloor.core.sample import Sample
-from errorfloor.inference.analysis import Analysis, Method
-from errorfloor.inference.coordinates import cosines, side_by_side
+from errorfloor.inference.analysis import Analysis
+from errorfloor.inference.coordinates import Ranks, cosines, side_by_side
 from errorfloor.inference.excess_risk import Difference, ExcessRisk
-from errorfloor.inference.probes import SHARES, Probe, Probes, Ranks
-from errorfloor.inference.scores import Scores, buckets, score_test
+from errorfloor.inference.levels import f_test, is_small_design, many_levels_test
+from errorfloor.inference.probes import LEVELS, MOST_LEVELS, SHARES, Probe, Probes
+from errorfloor.inference.scores import Outcome, Scores, ScoreTest, fewer_classes, pooled, units
 
 LINK = "a bend in the predictions"
+REPLICATES = "a miss of the replicates' means"
+MISFIT_SHARES = SHARES | {LINK: 0.4, LEVELS: 0.3, REPLICATES: 3.0}
 IN_SAMPLE_Z = 3.0
 BATCH_ROWS = 8000
+
+
+class Misfit(NamedTuple):
+    """A model's excess risk, its own mean squared error, and the columns along which it errs."""
+
+    risk: ExcessRisk
+    mse: float
+    columns: tuple[int, ...]
+    below_floor: bool  # by more than chance, though not by more than the floor's possible bias
 
 
 def model_risk(
@@ -27,124 +41,157 @@ def model_risk(
     *,
     jacobian: Array | None = None,
     folds: IntArray | None = None,
-) -> ExcessRisk:
+) -> Misfit:
     """The test and the estimate of the excess of a model's mean squared error over the floor.
 
     Parameters
     ----------
-    predictions : ndarray
+    predictions : ndarray, shape (n,) or (n, classes)
         NaN for rows that have none.
     jacobian : ndarray, optional
-        The derivatives of the predictions in the parameters, if they were fitted to these rows.
+        The derivatives of the predictions in the parameters, along a last axis, if these were
+        fitted to the same rows.
     folds : ndarray of int, optional
         The fold of each row, if the predictions are cross-validated.
     """
-    reference = analysis.reference
-    rows = reference.order[~np.isnan(predictions[reference.order])]
-    sample, fitted, n = analysis.sample.rows(rows), predictions[rows], len(rows)
+    reference, predictions = analysis.reference, predictions.reshape(len(analysis.sample), -1)
+    rows = reference.order[~np.isnan(predictions[reference.order, 0])]
+    sample, fitted, (n, k) = analysis.sample.rows(rows), predictions[rows], predictions[rows].shape
+    root = np.sqrt(sample.w / sample.w.mean())[:, None]
+    errors = root * (sample.responses - fitted)
+    slopes = np.empty((n, k, 0)) if jacobian is None else jacobian[rows].reshape(n, k, -1)
     with one_blas_thread():
-        absorbed = _absorbed(jacobian, rows)
-        freedom = n - absorbed.shape[1]
-        if freedom < MIN_ROWS:
-            raise ValueError(
-                f"{n} predictions from {n - freedom} fitted parameters are too few to judge: "
-                f"at least {MIN_ROWS} more predictions than parameters are needed."
-            )
-        errors = sample.y - fitted
-        # Fitting shrinks each residual by its leverage.
-        residuals = errors / np.sqrt(np.clip(1 - np.sum(absorbed**2, axis=1), 0.05, 1))
-        difference = _difference(analysis, rows, residuals, errors @ errors / freedom)
-        if jacobian is None:
-            _refuse_in_sample(analysis, difference, float(np.mean(errors**2)))
-        scores = _scores(
-            sample,
-            fitted,
-            residuals,
-            absorbed,
-            None if folds is None else folds[rows],
-            analysis.method,
+        absorbed = [
+            _basis(root * each)
+            for each in fewer_classes(slopes.transpose(0, 2, 1)).transpose(2, 0, 1)
+        ]
+        count = (
+            absorbed[0].shape[1]
+            if k == 1
+            else _basis(slopes.reshape(n * k, slopes.shape[2])).shape[1]
         )
-        # A correct model trained on as many other rows errs by as much as the scores vary.
-        # Across folds these errors cancel, and a fit to these rows has absorbed them.
-        inflation = 2.0 if jacobian is None and folds is None else 1.0
-        outcome = score_test(scores, buckets(sample.dependence), SHARES | {LINK: 0.4}, inflation)
-    return ExcessRisk.from_scores(*outcome, difference, reference.floor / n)
+        freedom, cell = n - count / max(k - 1, 1), rank_rows(sample.x.T, n)
+        outcomes: list[Outcome] = []
+        columns: tuple[int, ...] = ()
+        if jacobian is not None and is_small_design(sample):
+            outcomes.append(f_test(errors[:, 0], absorbed[0], np.eye(n)[cell], REPLICATES))
+        if freedom < MIN_ROWS and not pooled(outcomes).share:
+            raise ValueError(
+                f"{n} predictions from {count} fitted parameters are too few to judge: that takes "
+                f"replicates, or at least {MIN_ROWS} more predictions than parameters."
+            )
+        # Fitting shrinks each residual by its leverage.
+        leverage = np.sum(absorbed[0] ** 2, axis=1, keepdims=True) if k == 1 else 1 - freedom / n
+        residuals = errors / np.sqrt(np.clip(1 - leverage, 0.05, 1))
+        mse = float(np.sum(errors**2) / freedom)
+        difference = _difference(analysis, rows, residuals / root, mse)
+        below_floor = _is_below_floor(difference, mse)
+        if freedom >= MIN_ROWS:
+            tables = [fewer_classes(each) for each in (fitted, errors, residuals)]
+            labels = None if folds is None else folds[rows]
+            scores = _scores(sample, tables, absorbed, cell, labels, analysis.method.n_jobs)
+            # A correct model trained on as many other rows errs by as much as the scores vary.
+            # Across folds these errors cancel, and a fit to these rows has absorbed them.
+            inflation = 2.0 if jacobian is None and folds is None else 1.0
+            test = ScoreTest(scores, MISFIT_SHARES, inflation)
+            outcomes, columns = [*outcomes, test.outcome()], test.columns()
+        if MOST_LEVELS <= cell.max() < n / 2 and sample.dependence.independent:
+            outcomes.append(many_levels_test(cell, residuals)._replace(strongest=REPLICATES))
+    outcome = pooled(outcomes)
+    risk = ExcessRisk.from_scores(*outcome[:2], difference, reference.floor / n)
+    return Misfit(risk, mse, columns, below_floor)
 
 
-def _absorbed(jacobian: Array | None, rows: IntArray) -> Array:
+def _basis(slopes: Array) -> Array:
     """An orthonormal basis of the directions that the fitted parameters take out of the errors."""
-    if jacobian is None:
-        return np.empty((len(rows), 0))
-    lengths = np.linalg.norm(jacobian[rows], axis=0)
-    return orth(jacobian[rows] / np.where(lengths > 0, lengths, 1), rcond=1e-7)
+    lengths = np.linalg.norm(slopes, axis=0)
+    return orth(slopes / np.where(lengths > 0, lengths, 1), rcond=1e-7) if slopes.size else slopes
 
 
 def _difference(analysis: Analysis, rows: IntArray, residuals: Array, mse: float) -> Difference:
     """The model's error less the floor, both on `rows`."""
     reference, dependence = analysis.reference, analysis.sample.dependence.rows(rows)
-    scale = len(analysis.sample) / len(rows)
+    w = analysis.sample.w[rows]
+    scale = analysis.sample.w.sum() / w.sum()
     influence = reference.error.influence[rows] * scale
-    floor = SamplingError(influence - influence.mean(), reference.error.pair_variance * scale)
+    centred = influence - influence.sum() * w / w.sum()
+    floor = SamplingError(centred, reference.error.pair_variance * scale)
+    model = sampling_error(np.linalg.norm(residuals, axis=1), 1.0, dependence, w / w.mean())
     return Difference(
         mse - reference.floor - influence.sum(),
-        *Difference.errors(sampling_error(residuals, 1.0, dependence), floor, dependence),
+        *Difference.errors(model, floor, dependence),
         too_high=reference.optimism,
         too_low=reference.allowance,
         most=mse,
     )
 
 
-def _refuse_in_sample(analysis: Analysis, difference: Difference, mse: float) -> None:
-    below = -(difference.value + difference.too_low)
-    if below > IN_SAMPLE_Z * np.hypot(difference.error, difference.resolution / 2):
+def _is_below_floor(difference: Difference, mse: float) -> bool:
+    """Whether the error is clearly below the floor. Below its lower limit too, it is refused."""
+    chance = IN_SAMPLE_Z * np.hypot(difference.error, difference.resolution / 2)
+    if -difference.value > chance + difference.too_low:
         raise ValueError(
-            f"These predictions have a mean squared error of {mse:.4g}, far below the floor of "
-            f"{analysis.reference.floor:.4g}. They were probably made on the rows that trained the "
-            "model, or from features that this fit lacks. Pass held-out or cross-validated "
-            "predictions, or add those features."
+            f"The model has a mean squared error of {mse:.4g}, far below the floor of "
+            f"{mse - difference.value:.4g}. It uses information that this fit lacks, or it was "
+            "scored on the rows that trained it. Add its other features, or pass held-out or "
+            "cross-validated predictions."
         )
+    return bool(-difference.value > chance)
 
 
 def _scores(
     sample: Sample,
-    fitted: Array,
-    residuals: Array,
-    absorbed: Array,
+    tables: list[Array],
+    absorbed: list[Array],
+    cell: IntArray,
     folds: IntArray | None,
-    method: Method,
-) -> Scores:
-    """Scores of probes from which the fitted directions are projected out."""
-    probes, link = Probes(sample, range(sample.x.shape[1]), [], method), _link(fitted, folds)
-    parts = np.array_split(np.arange(len(sample)), -(-len(sample) // BATCH_ROWS))
-    errors, dependence = sample.y - fitted, buckets(sample.dependence)
+    n_jobs: int,
+) -> list[Scores]:
+    """For each response, the scores of probes from which the fitted directions are taken out."""
+    fitted, errors, residuals = tables
+    n, probes = len(sample), Probes(sample, range(sample.x.shape[1]), [])
+    links = [_link(column, folds) for column in fitted.T]
+    parts = np.array_split(np.arange(n), -(-n // BATCH_ROWS))
+    root, unit = np.sqrt(sample.w / sample.w.mean()), units(sample.dependence, np.arange(n))
+    scale, sizes = np.sqrt(np.mean(errors**2)) or 1.0, np.bincount(cell)
+    replicated = 1 < len(sizes) <= min(MOST_LEVELS, n / 2)
 
-    def evaluate(rows: IntArray) -> tuple[list[Probe], Array]:
-        found = [*probes(rows), *(Probe(kind, values[rows]) for kind, values in link)]
-        return found, side_by_side([probe.values for probe in found], len(rows)).astype(float)
+    def evaluate(rows: IntArray) -> list[tuple[list[Probe], Array]]:
+        shared = probes(sample.rows(rows))
+        if replicated:
+            shared.append(Probe.of(REPLICATES, np.diag(np.sqrt(n / sizes))[cell[rows]]))
+        found = [shared + [p._replace(values=p.values[rows]) for p in link] for link in links]
+        joined = [side_by_side([probe.values for probe in each], len(rows)) for each in found]
+        return [(each, root[rows, None] * table) for each, table in zip(found, joined, strict=True)]
 
-    def project(rows: IntArray) -> Array:
-        return absorbed[rows].T @ evaluate(rows)[1]
+    def project(rows: IntArray) -> list[Array]:
+        return [b[rows].T @ values for b, (_, values) in zip(absorbed, evaluate(rows), strict=True)]
 
-    def score(rows: IntArray) -> Scores:
-        found, values = evaluate(rows)
-        if absorbed.size:
-            values -= absorbed[rows] @ loadings
-        cluster = dependence.rows(rows).cluster
-        return Scores(found, values, errors[rows] @ values, residuals[rows], cluster)
+    def score(rows: IntArray) -> list[Scores]:
+        scores = []
+        for k, (found, values) in enumerate(evaluate(rows)):
+            if absorbed[k].size:
+                values -= absorbed[k][rows] @ loadings[k]
+            total = errors[rows, k] @ values / scale
+            scores.append(Scores(found, values, total, residuals[rows, k] / scale, unit[rows]))
+        return scores
 
-    loadings = sum(map_tasks(project, parts, method.n_jobs, "probes")) if absorbed.size else 0
-    return reduce(iadd, map_tasks(score, parts, method.n_jobs, "scores"))
+    projections = map_tasks(project, parts, n_jobs, "probes") if absorbed[0].size else []
+    loadings = [sum(each) for each in zip(*projections, strict=True)]
+    return [
+        reduce(add, each) for each in zip(*map_tasks(score, parts, n_jobs, "scores"), strict=True)
+    ]
 
 
 def _link(fitted: Array, folds: IntArray | None) -> list[Probe]:
     """An offset, and functions of the predictions themselves, as in Ramsey's RESET."""
-    offset = Probe("a straight line", np.ones((len(fitted), 1)))
-    if fitted.std() <= 1e-9 * np.abs(fitted).max():
-        return [offset]
-    t = (fitted - fitted.mean()) / fitted.std()
-    values = np.column_stack([t, t**2 - 1, t**3 / 3, 2**0.5 * cosines(Ranks(t)(t), 8)])
-    for fold in np.unique(folds) if folds is not None else ():
-        values[folds == fold] -= values[folds == fold].mean(axis=0)
+    varies = fitted.std() > 1e-9 * np.abs(fitted).max()
+    t = (fitted - fitted.mean()) / (fitted.std() if varies else np.inf)
+    values = np.column_stack([t, t**2 - 1, t**3 / 3, 2**0.5 * cosines(Ranks(t)(t), 8)]) * varies
+    if folds is not None:
+        means = [np.bincount(folds, column) / np.bincount(folds).clip(1) for column in values.T]
+        values -= np.transpose(means)[folds]
     # A cross-validated prediction leans against its own fold's noise, so its slope is not probed.
-    slope = [] if folds is not None else [Probe(LINK, values[:, :1])]
-    return [offset, *slope, *(Probe(LINK, values[:, k]) for k in ([1], [1, 2], slice(3, None)))]
+    slope = [] if folds is not None else [Probe.of(LINK, values[:, :1])]
+    offset = Probe.of("a straight line", np.ones((len(fitted), 1)))
+    return [offset, *slope, *(Probe.of(LINK, values[:, k]) for k in ([1], [1, 2], slice(3, None)))]

@@ -1,46 +1,121 @@
 """The nuisance regression: what the kept columns predict of a dropped one.
 
-It is a ridge regression on a dictionary or, where that is not close enough, the default estimator.
-For a column that the kept ones nearly determine, such as a ratio of two of them, the ridge's error
-would be most of what is left. That error is a function of the kept columns, so it would pick up
-any misfit in them and pass for an effect.
+A ridge regression on a curve for each column comes first. Surfaces of the pairs of columns that
+interact, and then a curve in the prediction itself, are fitted to what it leaves. Its error is a
+function of the kept columns, so it would pick up any misfit in them and pass for an effect.
 """
+
+from itertools import combinations
 
 import numpy as np
 
 from errorfloor.core.arrays import Array
-from errorfloor.core.sample import Sample
-from errorfloor.inference.analysis import Method
+from errorfloor.core.chi2 import chi2_z
+from errorfloor.inference.coordinates import Coordinate, Number, Ranks, row_products, side_by_side
 
-MANY_ROWS = 2000
-TRIAL_ROWS = 1000
-NEGLIGIBLE = 0.01  # unexplained share of a column's standard deviation
+Columns = dict[int, Array]  # the coordinates of some columns, at some rows
 
-
-def ridge(dictionary: Array, targets: Array) -> tuple[Array, Array]:
-    """Intercepts and slopes, with each target's penalty chosen by leaving out one row at a time."""
-    if dictionary.shape[1] == 0:
-        return targets.mean(axis=0), np.empty((0, targets.shape[1]))
-    from sklearn.linear_model import RidgeCV  # its import takes a second
-
-    penalties = len(dictionary) * np.logspace(-8, 1, 19)
-    fit = RidgeCV(penalties, alpha_per_target=True).fit(dictionary, targets)
-    return fit.intercept_, fit.coef_.reshape(targets.shape[1], -1).T
+SCREENED = 24  # the most relevant kept columns, whose pairs are searched
+SCREEN_WAVES = 5
+SCREEN_Z = 4.0
+MOST_PAIRS = 3
+SURFACE_WAVES = 9
+LINK_KNOTS = 32
 
 
-def closer_predictions(sample: Sample, ridge_share: float, method: Method) -> Array | None:
-    """The default estimator's predictions of `sample.y`, if they clearly beat the ridge's.
+class Ridge:
+    """A weighted ridge regression, with each target's penalty by generalised cross-validation."""
 
-    The rows are in random order, and the ridge leaves `ridge_share` of the variance.
+    def __init__(self, basis: Array, targets: Array, w: Array) -> None:
+        n, root = len(w), np.sqrt(w / w.mean())[:, None]
+        centre, mean = w @ basis / w.sum(), w @ targets / w.sum()
+        basis, targets = (basis - centre) * root, (targets - mean) * root
+        energy, axes = np.linalg.eigh(basis.T @ basis)
+        loadings = axes.T @ (basis.T @ targets)
+        inverses = 1 / (energy + n * np.logspace(-9, 2, 23)[:, None])
+        left = np.sum(targets**2, axis=0) - (2 * inverses - energy * inverses**2) @ loadings**2
+        # Counting parameters 1.2 times keeps the criterion away from interpolation.
+        freedom = np.maximum(n - 1 - 1.2 * inverses @ energy, 1e-9)
+        best = np.argmin((left.clip(0) + 1e-12) / freedom[:, None] ** 2, axis=0)
+        self.slopes = axes @ (inverses[best].T * loadings)
+        self.intercepts = mean - centre @ self.slopes
+
+    def __call__(self, basis: Array) -> Array:
+        return self.intercepts + basis @ self.slopes
+
+
+def dictionary(maps: dict[int, Coordinate], own: Columns, nobs: int) -> Array:
+    """A curve for each of the columns `maps`, and products of the first numbers."""
+    size = int(np.clip(200 // max(len(maps), 1), 3, 14))
+    curves = [column.curve(own[j], size) for j, column in maps.items()]
+    numeric = [own[j] for j, column in maps.items() if isinstance(column, Number)]
+    return side_by_side([*curves, *(a * b / 4 for a, b in combinations(numeric[:10], 2))], nobs)
+
+
+class Refinement:
+    """What improves on `crude`, the ridge's prediction of `target` from the columns `maps`.
+
+    Attributes
+    ----------
+    pairs : list of tuple
+        The columns that interact, the strongest first.
     """
-    # With many rows even a small systematic error shows, and a noisier prediction does less harm.
-    unexplained, tolerance = (0.3, 1.15) if len(sample) >= MANY_ROWS else (0.1, 0.7)
-    if not NEGLIGIBLE**2 < ridge_share < unexplained:
-        return None
-    first = sample.rows(np.arange(min(len(sample), TRIAL_ROWS)))
-    trial = method.learn(first)
-    if np.mean((first.y - trial.predictions) ** 2) >= tolerance * ridge_share * sample.y.var():
-        return None
-    return (
-        trial if len(first) == len(sample) else method.learn(sample, learnt=trial.learnt)
-    ).predictions
+
+    def __init__(
+        self, maps: dict[int, Coordinate], own: Columns, target: Array, crude: Array, w: Array
+    ) -> None:
+        self.maps, self.pairs = maps, _interacting(maps, own, (target - crude)[:, :3], w)
+        self.link: tuple[Ranks, Ridge] | None = None
+        if self.pairs:
+            self.surfaces = Ridge(self._surfaces(own, crude), target - crude, w)
+        fitted = self(own, crude)
+        if target.shape[1] == 1 and fitted.var() > target.var() / 4:
+            ranks = Ranks(fitted[:, 0])
+            link = Ridge(hats := _hats(ranks, fitted), target - fitted, w)
+            # Chance alone would take off about one row's share for each knot.
+            if np.var(link(hats)) > 2 * LINK_KNOTS / len(w) * np.var(target - fitted):
+                self.link = ranks, link
+
+    def __bool__(self) -> bool:
+        return bool(self.pairs or self.link)
+
+    def __call__(self, own: Columns, crude: Array) -> Array:
+        fitted = crude + self.surfaces(self._surfaces(own, crude)) if self.pairs else crude
+        return fitted + self.link[1](_hats(self.link[0], fitted)) if self.link else fitted
+
+    def _surfaces(self, own: Columns, crude: Array) -> Array:
+        def side(j: int) -> Array:
+            waves = self.maps[j].harmonics(own[j], SURFACE_WAVES)
+            if isinstance(self.maps[j], Number):
+                waves = waves / np.arange(1, waves.shape[1] + 1, dtype=np.float32)
+            return np.hstack([np.ones_like(waves[:, :1]), waves])
+
+        products = [row_products(side(j), side(k))[:, 1:] for j, k in self.pairs]
+        return side_by_side([crude[:, :1], *products], len(crude))
+
+
+def _hats(ranks: Ranks, fitted: Array) -> Array:
+    """The prediction, and a basis for broken lines in its rank."""
+    gaps = np.abs(ranks(fitted) * LINK_KNOTS - np.arange(LINK_KNOTS + 1))
+    return np.hstack([fitted, np.maximum(1 - gaps, 0)])
+
+
+def _interacting(
+    maps: dict[int, Coordinate], own: Columns, residuals: Array, w: Array
+) -> list[tuple[int, int]]:
+    """The pairs of columns whose products clearly predict the residuals, by robust chi-squares."""
+    names = list(maps)[:SCREENED]
+    if len(names) < 2:
+        return []
+    parts = [maps[j].harmonics(own[j], SCREEN_WAVES) for j in names]
+    sizes = np.array([part.shape[1] for part in parts])
+    waves = side_by_side(parts, len(w)).astype(np.float32)
+    waves -= waves.mean(axis=0)
+    squares, chi2 = waves**2, np.zeros((sizes.sum(),) * 2)
+    for terms in (w * residuals.T / (residuals.std() or 1.0)).astype(np.float32):
+        chi2 += (waves.T * terms @ waves) ** 2 / (squares.T * terms**2 @ squares + 1e-6)
+    starts, df = sizes.cumsum() - sizes, np.outer(sizes, sizes) * residuals.shape[1]
+    chi2 = np.add.reduceat(np.add.reduceat(chi2, starts), starts, axis=1)
+    z = np.triu(chi2_z((chi2 - df) / np.sqrt(2 * df), df), 1)
+    best = zip(*np.unravel_index(np.argsort(-z, axis=None)[:MOST_PAIRS], z.shape), strict=True)
+    return [(names[j], names[k]) for j, k in best if z[j, k] > max(SCREEN_Z, z.max() / 4)]

@@ -1,31 +1,71 @@
-"""Test that many scores all have mean zero, from their joint Gaussian law."""
+"""Test that many scores all have mean zero, by flipping the signs of independent units."""
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, reduce
+from itertools import pairwise
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import block_diag, csr_array
-from scipy.special import log_ndtr, logsumexp
+import pandas as pd
+from scipy.special import logsumexp
 
 from errorfloor.core.arrays import Array, IntArray
-from errorfloor.core.chi2 import chi2_z
 from errorfloor.core.dependence import Dependence
-from errorfloor.inference.probes import Probe
+from errorfloor.core.ordering import membership
+from errorfloor.inference.probes import Probe, View
 
-DRAWS = 4000
-TAIL = 0.01  # below this the draws are too few, and the harmonic mean's own tail takes over
-SETTLED = 40.0  # below exp(-40), the harmonic mean is its own p-value and needs no draws
+DRAWS = 1000
+TAIL = 0.02  # below this the draws are too few, and the harmonic mean's own tail takes over
+SETTLED = 12.0  # below exp(-12), the harmonic mean is its own p-value and needs no draws
 MIN_ENERGY = 0.01  # of a probe's direction; with less left, misfit would outweigh noise
-FEW_ROWS = 40
-MAX_BUCKETS = 5000
+FEW_ROWS = 4.0  # times the kurtosis of the residuals
+UNITS = 1000
+MOST_CLASSES = 8
+UNRESOLVED = 4.0  # over the cube root of the rows
+CHANCE = 1.0
+MOST_STEPS = 10
+
+
+def units(dependence: Dependence, order: IntArray) -> IntArray:
+    """For each row its independent unit, of at most `UNITS`. `order` is a shuffle of the rows.
+
+    A unit holds whole clusters, and a series is cut into runs of three gaps or more. The result
+    has a column for each margin, so a panel's variance is the sum of both, which errs high.
+    """
+    place, most = np.argsort(order), UNITS // len(dependence.margins)
+
+    def deal(margin: Dependence) -> IntArray:
+        if margin.cluster is None:
+            return place % most
+        if margin.time is None:  # numbered as they come, since their labels are arbitrary
+            return np.asarray(pd.factorize(margin.cluster[order])[0][place] % most)
+        run = np.unique(margin.cluster // 3, return_inverse=True)[1]
+        return run // -(-(int(run.max()) + 1) // most)
+
+    return np.column_stack([k * most + deal(each) for k, each in enumerate(dependence.margins)])
+
+
+def fewer_classes(values: Array) -> Array:
+    """`values` with the classes on its last axis added up, in turn, into `MOST_CLASSES` or less."""
+    count = values.shape[-1]
+    return values @ np.eye(min(count, MOST_CLASSES))[np.arange(count) % MOST_CLASSES]
 
 
 class Scores:
-    """The scores of some probes over part of a sample, with their `weights` on the noise.
+    """The scores of some probes for one response, over part of a sample. Parts add up.
 
-    Parts add up.
+    Parameters
+    ----------
+    weights : ndarray, shape (rows, functions)
+        The weight of each row's noise in each score.
+    total : ndarray
+        The scores.
+    unit : ndarray
+        What `units` gives for these rows.
+    drift : ndarray, shape (rows, functions), optional
+        Each row's share of the amount by which cruder fits would raise the scores.
     """
 
     def __init__(
@@ -34,125 +74,205 @@ class Scores:
         weights: Array,
         total: Array,
         residuals: Array,
-        cluster: IntArray | None,
+        unit: IntArray,
+        drift: Array | None = None,
     ) -> None:
-        self.kinds = [probe.kind for probe in probes]
-        self.ends = np.cumsum([0] + [probe.values.shape[1] for probe in probes])
-        self.rows, self.noise = len(residuals), float(residuals @ residuals)
-        self.total = total.astype(float)
+        self.probes = [probe._replace(values=probe.values[:0].copy()) for probe in probes]
+        ends = np.cumsum([0] + [probe.values.shape[1] for probe in probes])
+        self.spans = [slice(*pair) for pair in pairwise(ends)]
         self.grams = [(weights[:, s].T @ weights[:, s]).astype(float) for s in self.spans]
-        squares = weights * weights
-        self.fourth = np.einsum("ij,ij->j", squares, squares)
-        terms = np.multiply(weights, residuals[:, None].astype(weights.dtype), out=squares)
-        if cluster is None:
-            self.spread = (terms.T @ terms).astype(float)
-        else:  # a cluster may span several parts, so its terms are squared only at the end
-            shape = MAX_BUCKETS, self.rows
-            self.spread = (
-                csr_array((np.ones(self.rows), (cluster, np.arange(self.rows))), shape) @ terms
-            )
+        self.moments = np.array([len(residuals), np.sum(residuals**2), np.sum(residuals**4)])
+        # The scores, their drift, and the variance of that.
+        self.sums = np.zeros((3, len(total)))
+        self.sums[0] = total
+        if drift is not None:
+            self.sums[1:] = drift.sum(axis=0, dtype=float), np.einsum("ij,ij->j", drift, drift)
+        summing = reduce(add, (membership(label, UNITS) for label in unit.T)) * residuals
+        self.terms = summing.astype(np.float32).tocsr() @ np.ascontiguousarray(weights, np.float32)
 
-    @property
-    def spans(self) -> list[slice]:
-        return [slice(*ends) for ends in zip(self.ends, self.ends[1:], strict=False)]
-
-    def __iadd__(self, other: "Scores") -> "Scores":
-        self.rows, self.noise = self.rows + other.rows, self.noise + other.noise
-        self.total, self.fourth = self.total + other.total, self.fourth + other.fourth
-        self.grams = [a + b for a, b in zip(self.grams, other.grams, strict=True)]
-        self.spread += other.spread
-        return self
+    def __add__(self, other: "Scores") -> "Scores":
+        both = object.__new__(Scores)
+        both.probes, both.spans = self.probes, self.spans
+        both.grams = [a + b for a, b in zip(self.grams, other.grams, strict=True)]
+        both.moments, both.sums = self.moments + other.moments, self.sums + other.sums
+        both.terms = self.terms + other.terms
+        return both
 
 
-def buckets(dependence: Dependence) -> Dependence:
-    """Merge neighbouring clusters until they are few enough to keep a sum for each."""
-    if dependence.cluster is None:
-        return dependence
-    merged = dependence.cluster // -(-(int(dependence.cluster.max()) + 1) // MAX_BUCKETS)
-    return Dependence(merged, dependence.time)
+class Outcome(NamedTuple):
+    """The log p-value, and the kind of effect that scored highest."""
+
+    log_pvalue: float = 0.0
+    strongest: str = "none"
+    share: float = 0.0  # of the level, when several outcomes are pooled
 
 
-def score_test(
-    scores: Scores, dependence: Dependence, shares: dict[str, float], inflation: float = 1.0
-) -> tuple[float, str]:
-    """The log p-value, and the kind of probe that scored highest.
+def pooled(outcomes: Sequence[Outcome]) -> Outcome:
+    """The harmonic mean of some p-values, weighted by their shares (Wilson 2019)."""
+    outcomes = [outcome for outcome in outcomes if outcome.share]
+    if not outcomes:
+        return Outcome()
+    share = sum(outcome.share for outcome in outcomes)
+    evidence = [np.log(outcome.share / share) - outcome.log_pvalue for outcome in outcomes]
+    return Outcome(-float(logsumexp(evidence)), outcomes[np.argmax(evidence)].strongest, share)
 
-    Each probe gives a chi-square test. Their weighted harmonic mean p-value (Wilson 2019) is
-    calibrated on fixed draws from the scores' joint law.
+
+def log_odds(z: Array, skew: Array) -> Array:
+    """About minus the log of the chance above `z`, for a standardised gamma law of that skew."""
+    above = np.maximum(z, 0)
+    rise = above * (skew / 2)
+    return (rise - np.log(1 + rise)) * (4 / skew**2) + np.log(1.5 + 2.5 * above) + (z - above) / 2
+
+
+class Forms:
+    """The quadratic forms of one view of like probes, with their moments under flips of signs.
+
+    A form is the sum of squares that some functions explain, as in the numerator of an F test.
     """
-    covariance = scores.spread
-    if dependence.cluster is not None:
-        used = np.unique(dependence.cluster)
-        time = None if dependence.time is None else used.astype(float)
-        covariance = Dependence(used, time).covariance(covariance[used])
-    maps = [
-        _standardiser(scores, gram, span, covariance[span, span])
-        for gram, span in zip(scores.grams, scores.spans, strict=True)
-    ]
-    kinds = [kind for kind, matrix in zip(scores.kinds, maps, strict=True) if len(matrix[0])]
-    if not kinds or scores.noise == 0:
-        return 0.0, "none"
-    whiten, shrink = (block_diag(matrices, format="csr") for matrices in zip(*maps, strict=True))
-    sizes = np.array([len(matrix) for matrix, _ in maps if len(matrix)])
-    counts = Counter(kinds)
-    weights = np.array([shares[kind] / counts[kind] for kind in kinds])
-    log_weights = np.log(weights / weights.sum())
 
-    def evidence(z: Array) -> Array:
-        """Log of weight / p for each probe."""
-        squares = np.add.reduceat(z**2, np.cumsum(sizes) - sizes, axis=-1)
-        return log_weights - _log_chi2_tail(squares, sizes)
+    def __init__(
+        self, responses: Sequence[Scores], terms: Array, places: list[int], view: View
+    ) -> None:
+        self.kind, first = view.kind, responses[0]
+        self.functions = np.array([np.r_[first.spans[place]] for place in places])
+        self.maps = np.stack([_whitener(scores, places, view.tests) for scores in responses])
+        self.columns = [first.probes[k].columns for k in places for _ in range(self.maps.shape[2])]
+        self.df = np.any(self.maps, axis=4).sum(axis=(0, 3)).ravel()
+        self.terms = self.whiten(terms)
+        squares = np.einsum("tsu,tsu->tu", self.terms, self.terms)
+        spread = self.terms @ self.terms.mT
+        leverage = np.einsum("tsu,tsu->tu", spread @ self.terms, self.terms)
+        self.mean, fourth = squares.sum(axis=1) + 1e-6, np.vecdot(squares, squares)
+        # Products of a unit with itself do not change under a flip.
+        self.sd = np.sqrt(2 * (np.sum(spread**2, axis=(1, 2)) - 0.9 * fourth) + 1e-12)
+        third = np.sum(spread @ spread * spread, axis=(1, 2))
+        third -= np.vecdot(squares, 3 * leverage - 2 * squares**2)
+        self.skew = np.clip(8 * third / self.sd**3, 0.1, 2.83)
+        # A probe that rests on few rows may meet only small residuals there, as when a rare flag
+        # meets a rare event. Its variance is then not trusted to fall far below the pooled one.
+        rows, second, fourths = np.transpose([scores.moments for scores in responses])
+        few = FEW_ROWS * np.max(rows * fourths / second**2)
+        least = self.df * few / (few + self.mean**2 / (fourth + 1e-12))
+        self.shrink = np.sqrt(self.mean / np.maximum(self.mean, least))
+        # The variance of the drift, over that of the score.
+        drifts = sum(scores.sums[2, self.functions].sum(axis=1) for scores in responses)
+        own = np.einsum("rfu,rfu->f", terms, terms)[self.functions].sum(axis=1) + 1e-12
+        self.chance = np.repeat(drifts / own, self.maps.shape[2])
 
-    observed = evidence(shrink @ scores.total / np.sqrt(inflation))
-    combined, strongest = logsumexp(observed), kinds[int(np.argmax(observed))]
-    if combined > SETTLED:
-        return -float(combined), strongest
-    correlation = whiten @ (whiten @ covariance).T
-    root = np.linalg.cholesky(correlation + 1e-3 * np.eye(len(correlation))).astype(np.float32)
-    null = np.log(np.exp(evidence(_normal_draws(len(root)) @ root.T)).sum(axis=1))
+    def whiten(self, scores: Array) -> Array:
+        """From (responses, functions, draws) to (tests, size, draws), at unit pooled variance."""
+        count, probes, tests, size, width = self.maps.shape
+        maps, scores = self.maps.reshape(count, probes, -1, width), scores[:, self.functions]
+        whitened = (maps * scores if width == 1 else maps @ scores).reshape(
+            count, probes * tests, size, -1
+        )
+        return whitened.transpose(1, 0, 2, 3).reshape(probes * tests, count * size, -1)
+
+    def evidence(self, whitened: Array) -> Array:
+        """About minus the log p-value, of shape (draws, tests)."""
+        forms = np.einsum("tsd,tsd->td", whitened, whitened).T
+        return log_odds((forms - self.mean) / self.sd, self.skew)
+
+    def observed(self, sums: Array, unresolved: float) -> Array:
+        """The evidence of the scores, less the bias that their drift may signal.
+
+        Where closer fits to the kept columns took much out of a score, they have left some in.
+        """
+        score, drift = np.moveaxis(self.whiten(sums), 2, 0)
+        size = np.vecdot(drift, drift) + 1e-30
+        most = unresolved * np.sqrt(np.maximum(1 - CHANCE * self.chance * self.mean / size, 0))
+        bias = np.clip(np.vecdot(score, drift) / size, 0, most)[:, None] * drift
+        return self.evidence(((score - bias) * self.shrink[:, None])[..., None])[0]
+
+
+def _whitener(scores: Scores, places: list[int], tests: Array | None) -> Array:
+    """Of shape (probes, tests, size, functions). Directions with too little energy get zeros."""
+    grams, (rows, noise, _) = np.array([scores.grams[k] for k in places]), scores.moments
+    turned = np.eye(grams.shape[1])[None] if tests is None else tests.transpose(1, 2, 0)
+    energy, axes = np.linalg.eigh(turned @ grams[:, None] @ turned.mT)
+    scale = np.where(energy > MIN_ENERGY * rows, energy * noise / rows, np.inf) ** -0.5
+    return np.asarray(scale[..., None] * axes.mT @ turned, np.float32)
+
+
+class ScoreTest:
+    """Tests the scores of all responses together, with their variance times `inflation`.
+
+    The weighted harmonic mean of the forms' p-values is calibrated on fixed flips of the signs.
+    """
+
+    def __init__(
+        self, responses: Sequence[Scores], shares: dict[str, float], inflation: float = 1.0
+    ) -> None:
+        self.forms: list[Forms] = []
+        responses = [scores for scores in responses if scores.moments[1] > 1e-12]
+        if not (responses and any(scores.terms.any() for scores in responses)):
+            return
+        terms = np.stack([scores.terms.T for scores in responses])
+        self.terms = np.ascontiguousarray(terms[..., terms.any(axis=(0, 1))])
+        alike: dict[tuple[str, int], tuple[list[int], View]] = {}
+        for place, probe in enumerate(responses[0].probes):
+            for view in probe.views:
+                alike.setdefault((view.kind, probe.values.shape[1]), ([], view))[0].append(place)
+        every = (Forms(responses, self.terms, *group) for group in alike.values())
+        self.forms = [forms for forms in every if forms.df.any()]
+        counts: Counter[str] = Counter()
+        for forms in self.forms:
+            counts[forms.kind] += int(np.count_nonzero(forms.df))
+        self.share = sum(shares[kind] for kind in counts)
+        self.weights = [
+            (f.df > 0) * shares[f.kind] / self.share / counts[f.kind] for f in self.forms
+        ]
+        self.sums = np.stack([scores.sums[:2].T for scores in responses]) / np.sqrt(inflation)
+        self.unresolved = min(UNRESOLVED / np.cbrt(responses[0].moments[0]), 1)
+
+    def _evidence(self, sums: Array) -> list[Array]:
+        """The log of weight / p for each test."""
+        pairs = zip(self.forms, self.weights, strict=True)
+        return [forms.observed(sums, self.unresolved) + np.log(w + 1e-300) for forms, w in pairs]
+
+    def outcome(self) -> Outcome:
+        if not self.forms:
+            return Outcome()
+        evidence = self._evidence(self.sums)
+        combined = float(logsumexp(np.concatenate(evidence)))
+        strongest = self.forms[int(np.argmax([found.max() for found in evidence]))].kind
+        if combined > SETTLED:
+            return Outcome(-combined, strongest, self.share)
+        flipped = self.terms @ _signs()[: self.terms.shape[2]]
+        null = sum(
+            np.exp(forms.evidence(forms.whiten(flipped)).clip(-50, 50)) @ w.astype(np.float32)
+            for forms, w in zip(self.forms, self.weights, strict=True)
+        )
+        return Outcome(_calibrated(combined, np.log(null)), strongest, self.share)
+
+    def columns(self) -> tuple[int, ...]:
+        """The columns of the best test, then of the best without that, while any is clear."""
+        tests = [(f, k) for f in self.forms for k in range(len(f.df))]
+        named = np.array([bool(forms.columns[k]) for forms, k in tests])
+        if not named.any():
+            return ()
+        columns: list[int] = []
+        sums = self.sums.copy()
+        for _ in range(MOST_STEPS):
+            evidence = np.where(named, np.concatenate(self._evidence(sums)), -np.inf)
+            forms, k = tests[int(evidence.argmax())]
+            if evidence.max() < np.log(100 if columns else 5):
+                break
+            columns += forms.columns[k]
+            own = forms.terms[k] - forms.terms[k].mean(axis=1, keepdims=True)
+            sums[..., 0] -= self.terms @ np.linalg.lstsq(own, forms.whiten(sums)[k, :, 0], 1e-3)[0]
+        return tuple(dict.fromkeys(columns))
+
+
+@lru_cache(maxsize=1)
+def _signs() -> Any:
+    return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (UNITS, DRAWS))
+
+
+def _calibrated(combined: float, null: Array) -> float:
+    """The log p-value. Far out it is the harmonic mean itself, and never less than that."""
     edge = np.quantile(null, 1 - TAIL)
-    if combined > edge:
-        log_pvalue = min(np.log(TAIL) + edge - combined + _settling(edge, combined), np.log(TAIL))
-    else:
-        log_pvalue = np.log((1 + np.count_nonzero(null >= combined)) / (1 + DRAWS))
-    return float(log_pvalue), strongest
-
-
-@lru_cache(maxsize=1)  # the terms of one table mostly need the same size
-def _normal_draws(size: int) -> Any:
-    return np.random.default_rng(0).standard_normal((DRAWS, size), dtype=np.float32)
-
-
-def _settling(edge: float, combined: float) -> float:
-    """Far out, the tail of the harmonic mean is its own value: never report less than that."""
-    return max(-np.log(TAIL) - edge, 0.0) * (1 - np.exp(edge - combined))
-
-
-def _standardiser(
-    scores: Scores, gram: Array, span: slice, covariance: Array
-) -> tuple[Array, Array]:
-    """Maps of a probe's scores: to unit covariance, and to the z-scores that are tested.
-
-    A probe that rests on few rows may meet only small residuals there, as when a rare flag
-    meets a rare event. Its variance is then not trusted to fall far below the pooled one.
-    """
-    energy, axes = np.linalg.eigh(gram)
-    kept = energy > MIN_ENERGY * scores.rows
-    if not kept.any() or scores.noise == 0:
-        return (np.empty((0, len(gram))),) * 2
-    basis = axes[:, kept] / np.sqrt(energy[kept] * scores.noise / scores.rows)
-    variances, turn = np.linalg.eigh(basis.T @ covariance @ basis)
-    live = gram.diagonal() > MIN_ENERGY * scores.rows / len(gram)
-    effective_rows = np.min(gram.diagonal()[live] ** 2 / scores.fourth[span][live])
-    least = FEW_ROWS / (FEW_ROWS + effective_rows)
-    rotated = (basis @ turn).T
-    return (
-        rotated / np.sqrt(variances.clip(1e-6))[:, None],
-        rotated / np.sqrt(variances.clip(least))[:, None],
-    )
-
-
-def _log_chi2_tail(squares: Array, df: IntArray) -> Array:
-    """Exact for one degree of freedom; else Wilson and Hilferty's, which errs high far out."""
-    cube_root = chi2_z((squares - df) / np.sqrt(2 * df), df)
-    return log_ndtr(-np.where(df == 1, np.sqrt(squares), cube_root)) + np.log(2) * (df == 1)
+    if combined <= edge + 1e-4:
+        return float(np.log((1 + np.count_nonzero(null >= combined - 1e-4)) / (1 + DRAWS)))
+    settling = max(-np.log(TAIL) - edge, 0.0) * (1 - np.exp(edge - combined))
+    return float(np.log(TAIL) + min(edge - combined + settling, 0.0))

@@ -2,61 +2,127 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import iadd
+from operator import add
 from typing import cast
 
 import numpy as np
 from scipy import stats
 
-from errorfloor.core.arrays import IntArray
+from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.chi2 import chi2_z
+from errorfloor.core.ordering import rank_rows
 from errorfloor.core.parallel import one_blas_thread
 from errorfloor.core.protocols import ContrastBatch, LearntEstimate, QuadraticEstimate
+from errorfloor.core.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.coordinates import side_by_side
-from errorfloor.inference.excess_risk import Difference, ExcessRisk
-from errorfloor.inference.probes import SHARES, Probes
-from errorfloor.inference.scores import Scores, buckets, score_test
+from errorfloor.inference.derived import sources_of
+from errorfloor.inference.excess_risk import AnyRisk, Difference, ExcessRisk, NoExcessRisk
+from errorfloor.inference.levels import is_class, many_levels_test, rare_level_test
+from errorfloor.inference.probes import MOST_LEVELS, SHARES, Probes
+from errorfloor.inference.scores import Outcome, Scores, ScoreTest, fewer_classes, pooled, units
 
 FLIPS = 200
+ALIGNMENT = 0.3
 
 
-def subset_risk(analysis: Analysis, keep: Sequence[int] | IntArray) -> ExcessRisk:
+def subset_risk(
+    analysis: Analysis, keep: Sequence[int] | IntArray, names: Sequence[str] | None = None
+) -> AnyRisk:
     """The test and the estimate of L*(I) - L*, where I holds the columns `keep`."""
+    sample, relevance = analysis.sample.rows(analysis.reference.order), analysis.reference.relevance
+    ranked = np.argsort(-relevance, kind="stable").tolist()
+    kept, dropped = [j for j in ranked if j in keep], [j for j in ranked if j not in keep]
+    with one_blas_thread():
+        probes = Probes(sample, dropped, kept)
+        sources = {j: sources_of(sample, j, kept, probes.sources.get(j, [])) for j in dropped}
+        derived = {j: sources[j] for j in sorted(dropped) if sources[j]}
+        if len(derived) == len(dropped):
+            return NoExcessRisk(_reason(derived, names or [f"column {j}" for j in sorted(ranked)]))
+        if derived:  # the null is the same with them kept, and the kept side then fits as well
+            keep = sorted([*keep, *derived])
+            probes = Probes(sample, [j for j in dropped if j not in derived], [*kept, *derived])
+    return _risk(analysis, keep, probes)
+
+
+def _reason(derived: dict[int, list[int]], names: Sequence[str]) -> str:
+    clauses = [
+        f"{names[j]} is a function of {' and '.join(names[k] for k in sources)}"
+        for j, sources in derived.items()
+    ]
+    return f"On every row, {'; '.join(clauses)}."
+
+
+def _risk(analysis: Analysis, keep: Sequence[int] | IntArray, probes: Probes) -> ExcessRisk:
     narrow = analysis.restricted(keep)
     full, reduced = analysis.reference, narrow.reference
     difference = Difference.of_fits(reduced, full, analysis.sample)
     noise_per_row = full.floor / len(analysis.sample)
     with one_blas_thread():
         if analysis.method.published is None:
-            outcome = _score_test(analysis, keep, reduced)
-            return ExcessRisk.from_scores(*outcome, difference, noise_per_row)
+            outcome = _score_test(analysis.sample, probes, reduced)
+            return ExcessRisk.from_scores(*outcome[:2], difference, noise_per_row)
         statistic, effect = _wald_test(analysis, narrow)
     return ExcessRisk(statistic, "a lower error overall", effect, difference, noise_per_row)
 
 
-def _score_test(
-    analysis: Analysis, keep: Sequence[int] | IntArray, reduced: LearntEstimate
-) -> tuple[float, str]:
+def _score_test(sample: Sample, probes: Probes, reduced: LearntEstimate) -> Outcome:
     """Scores (AF)'Ay, where A sees the kept columns alone and F holds probes of the others.
 
     Their bias is the product of two small errors: what A leaves of the mean and of F.
     """
-    sample, place = analysis.sample.rows(reduced.order), np.argsort(reduced.order)
-    dropped = sorted(set(range(sample.x.shape[1])) - set(keep))
-    by_relevance = [keep[j] for j in np.argsort(-reduced.relevance, kind="stable")]
-    probes = Probes(sample, dropped, by_relevance, analysis.method)
     if not probes.dropped:
-        return 0.0, "none"
-    dependence, unit = buckets(analysis.sample.dependence), reduced.floor**0.5 or 1.0
+        return Outcome()
+    unit, scale = units(sample.dependence, reduced.order), reduced.floor**0.5 or 1.0
+    residuals = np.empty(sample.responses.shape)
 
-    def score(batch: ContrastBatch) -> Scores:
-        found, residuals = probes(place[batch.rows]), batch.residuals[:, 0] / unit
-        contrasts = batch.apply(side_by_side([probe.values for probe in found], len(residuals)))
-        weights, cluster = batch.apply_transposed(contrasts), dependence.rows(batch.rows).cluster
-        return Scores(found, weights, residuals @ contrasts, residuals, cluster)
+    def score(batch: ContrastBatch) -> list[Scores]:
+        rows = sample.rows(batch.rows)
+        found, twins, crude = probes.with_crude(rows)
+        residuals[batch.rows] = own = batch.residuals
+        values = side_by_side([probe.values for probe in found], len(rows))
+        contrasts = batch.apply(values)
+        weights = batch.apply_transposed(contrasts)
+        if twins is not found:
+            values = side_by_side([probe.values for probe in twins], len(rows))
+        pairs = (
+            fewer_classes(r / scale).T.astype(np.float32) for r in (own, crude * rows.w[:, None])
+        )
+        return [
+            Scores(
+                found,
+                weights,
+                r @ contrasts,
+                r,
+                unit[batch.rows],
+                values * rough[:, None] - contrasts * r[:, None],
+            )
+            for r, rough in zip(*pairs, strict=True)
+        ]
 
-    return score_test(reduce(iadd, reduced.map_contrasts(score)), dependence, SHARES)
+    scores = [reduce(add, parts) for parts in zip(*reduced.map_contrasts(score), strict=True)]
+    # What the fit leaves of the mean goes with any column that the kept ones partly predict.
+    misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
+    bias = ALIGNMENT * misfit * min(probes.explained, 0.5)
+    test = ScoreTest(scores, SHARES, 1 + sample.dependence.units(len(sample)) * bias**2)
+    return pooled([test.outcome(), *_level_tests(sample, probes, reduced, residuals)])
+
+
+def _level_tests(
+    sample: Sample, probes: Probes, reduced: LearntEstimate, residuals: Array
+) -> list[Outcome]:
+    """The tests of rare and of very many levels, for factors that the kept columns leave open."""
+    chances = reduced.predictions.reshape(len(sample), -1) if is_class(sample) else None
+    outcomes = []
+    for j in {probes.owner[k] for k in probes.dropped} if sample.dependence.independent else ():
+        level = rank_rows([sample.x[:, j]], len(sample))
+        if j not in probes.sources and (sample.is_factor[j] or level.max() == 1):
+            outcomes.append(
+                rare_level_test(level, residuals, chances if sample.weights is None else None)
+            )
+            if level.max() >= MOST_LEVELS:
+                outcomes.append(many_levels_test(level, residuals))
+    return [each._replace(share=each.share / len(probes.dropped)) for each in outcomes]
 
 
 def _wald_test(analysis: Analysis, narrow: Analysis) -> tuple[float, float]:
@@ -67,11 +133,10 @@ def _wald_test(analysis: Analysis, narrow: Analysis) -> tuple[float, float]:
     moments come from residuals with flipped signs, put through the same steps.
     """
     n, reduced = len(analysis.sample), narrow.reference
-    dependence, unit = buckets(analysis.sample.dependence), reduced.floor**0.5 or 1.0
+    unit, owner = reduced.floor**0.5 or 1.0, np.argsort(reduced.order)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (n, FLIPS))
-    owner = np.argsort(reduced.order)
-    if dependence.cluster is not None:  # one sign for a cluster, or for a run of a time series
-        owner = np.unique(dependence.cluster // (1 + 2 * dependence.reach), return_inverse=True)[1]
+    if not analysis.sample.dependence.independent:  # one sign for a cluster, or a run of a series
+        owner = min(units(analysis.sample.dependence, reduced.order).T, key=np.ptp)
     responses = np.empty((n, 1 + FLIPS))
 
     def residualise(batch: ContrastBatch) -> None:

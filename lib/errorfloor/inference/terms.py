@@ -21,6 +21,7 @@ class TermRisks:
     analysis: Analysis
     columns: Sequence[Sequence[int]]
     known: dict[tuple[Columns, Columns], AnyRisk] = field(default_factory=dict)
+    names: Sequence[str] = ()  # of the columns
 
     @property
     def everything(self) -> frozenset[int]:
@@ -37,7 +38,8 @@ class TermRisks:
             return NoExcessRisk()
         if (kept, wider) not in self.known:
             analysis = self.analysis if wider == full else self.analysis.restricted(list(wider))
-            self.known[kept, wider] = subset_risk(analysis, [wider.index(c) for c in kept])
+            names = [self.names[c] for c in wider] if self.names else None
+            self.known[kept, wider] = subset_risk(analysis, [wider.index(c) for c in kept], names)
         return self.known[kept, wider]
 
     def risks(self, pairs: Sequence[tuple[Terms, Terms | None]]) -> list[AnyRisk]:

@@ -63,18 +63,22 @@ def tests_side_by_side(tests: list[Record], names: list[str]) -> Summary:
 
 def verdict(test: Record) -> str:
     """What a subset or lack-of-fit test shows, and how large the loss can still be."""
-    rejected = test["pvalue"] < test["alpha"]
+    rejected, subject = test["pvalue"] < test["alpha"], test["loss"][:1].upper() + test["loss"][1:]
+    if test["conf_int"][1] == 0 and test["mse"] is None:
+        return f"{subject} costs exactly nothing: the other features hold the same information."
     finding = (
         f"At the {percent(test['alpha'])} level, the data {'show' if rejected else 'do not show'} "
         f"that {test['alternative']}."
     )
     if not rejected and test["margin"] is None:
         finding += " That does not prove the loss to be zero."
+    if rejected and test["margin"] is None and test["features"]:
+        finding += f" The model errs along {listing(test['features'])}."
     high, share = test["conf_int"][1], test["rsquared_conf_int"][1]
     if high is None:
         return f"{finding} The data put no upper limit on the loss."
     return (
-        f"{finding} {test['loss'][:1].upper()}{test['loss'][1:]} costs at most {number(high)} in "
+        f"{finding} {subject} costs at most {number(high)} in "
         f"mean squared error, or {number(share)} in R-squared (the upper end of the interval)."
     )
 

@@ -48,6 +48,9 @@ class Model(Protocol):
     @property
     def sample(self) -> Sample: ...
 
+    @property
+    def original(self) -> Any: ...
+
     def _method(self, n_jobs: int, options: Record) -> Method: ...
 
 

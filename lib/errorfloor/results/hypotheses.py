@@ -1,5 +1,6 @@
 """The result of a hypothesis test."""
 
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 
 from scipy.special import ndtri
@@ -7,7 +8,7 @@ from scipy.special import ndtri
 from errorfloor.core.records import Record, plain
 from errorfloor.core.validation import Alternative, check_alpha, side
 from errorfloor.data.grouping import Grouping
-from errorfloor.inference.excess_risk import AnyRisk, Loss
+from errorfloor.inference.excess_risk import AnyRisk, Loss, NoExcessRisk
 from errorfloor.inference.parameters import NormalInterval, ParameterInterval
 from errorfloor.reporting.document import Printable, Summary
 from errorfloor.reporting.hypothesis_summaries import hypothesis_summary
@@ -34,6 +35,8 @@ class HypothesisTest(Stored, Printable):
     mse, floor : float or None
         In a lack-of-fit test, the model's mean squared error, allowing for parameters fitted to
         these rows, and `ErrorFloor`'s floor on the rows that have a prediction.
+    features : tuple
+        In a lack-of-fit test, the terms along which the model clearly errs, the clearest first.
     """
 
     __module__ = "errorfloor"
@@ -53,6 +56,7 @@ class HypothesisTest(Stored, Printable):
     strongest: str | None = None
     mse: float | None = None
     floor: float | None = None
+    features: tuple[Hashable, ...] = ()
 
     @property
     def rsquared_lost(self) -> float | None:
@@ -103,6 +107,7 @@ class HypothesisTest(Stored, Printable):
             "loss": loss and loss.action,
             "margin": loss and loss.margin,
             "strongest": self.strongest,
+            "features": self.features,
             "dependence": asdict(self._grouping),
             "notes": self.notes,
         }
@@ -111,6 +116,11 @@ class HypothesisTest(Stored, Printable):
     def summary(self, alpha: float = 0.05) -> Summary:
         """The test as a printable table, with a 1 - `alpha` interval."""
         return hypothesis_summary(self.to_dict(alpha))
+
+
+def reasons(risk: AnyRisk) -> tuple[str, ...]:
+    """Why the loss is exactly 0, if that is for a reason found in the rows."""
+    return (risk.reason,) if isinstance(risk, NoExcessRisk) and risk.reason else ()
 
 
 def loss_test(risk: AnyRisk, title: str, loss: Loss, grouping: Grouping) -> HypothesisTest:
@@ -135,5 +145,6 @@ def loss_test(risk: AnyRisk, title: str, loss: Loss, grouping: Grouping) -> Hypo
         risk,
         "two-sided" if margin is None else "smaller",
         loss,
+        notes=reasons(risk),
         strongest=strongest or None,
     )

@@ -151,12 +151,7 @@ class RoomResults(TestingResults):
         """The model that the arguments of `lack_of_fit` name, if they name one."""
         if all(given is None for given in (results, predictions, folds)):
             return None
-        sample, labels = self.model.sample, self.model.data
-        test = self.lack_of_fit(results, predictions=predictions, folds=folds, margin=margin)
-        if results is None:
-            means = alignment.read_predictions(predictions, labels)
-        else:
-            means = alignment.read_fitted_model(results, sample.y, labels)[0]
+        sample, (test, means) = self.model.sample, self._judge(results, predictions, folds, margin)
         losses = sample.losses(means)
         w = sample.w * ~np.isnan(losses)
         # The test's mean squared error allows for parameters that were fitted to these rows.
@@ -164,7 +159,7 @@ class RoomResults(TestingResults):
             losses *= (test.mse or 0.0) / mean
         if self._figures.response_type not in ("binary", "classes"):
             return Judged(test, losses, None)
-        guesses = means.argmax(axis=1) if sample.classes else means > 0.5
+        guesses = means.argmax(axis=1) if sample.classes else means[:, 0] > 0.5
         share = float(np.average(guesses == sample.y, weights=w))
         return Judged(
             test, losses, {"share": share, "in_sample": alignment.is_fitted_model(results)}

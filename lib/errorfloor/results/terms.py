@@ -13,6 +13,7 @@ from errorfloor.inference.terms import TermRisks
 from errorfloor.reporting.document import Printable, Summary
 from errorfloor.reporting.hypothesis_summaries import selection_summary, terms_summary
 from errorfloor.reporting.wording import listing, pvalue
+from errorfloor.results.hypotheses import reasons
 from errorfloor.results.stored import Stored
 
 
@@ -82,7 +83,7 @@ def tabulate_terms(
 
     positions, overlap = tests.stand_ins(alpha)
     together = [terms[position] for position in positions]
-    notes = []
+    notes = [reason for risk in tests.each_alone() for reason in reasons(risk)]
     if overlap:
         notes.append(
             f"{listing(together)} stand in for each other: none matters alone, but they "

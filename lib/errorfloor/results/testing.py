@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from errorfloor.core.arrays import Array
 from errorfloor.core.validation import check_alpha, check_positive
 from errorfloor.data import alignment
+from errorfloor.data.crossvalidation import cross_validate, is_estimator
 from errorfloor.inference.excess_risk import Loss
 from errorfloor.inference.misfit import model_risk
 from errorfloor.inference.terms import TermRisks
@@ -14,6 +16,12 @@ from errorfloor.reporting.wording import listing
 from errorfloor.results.base import FitResults
 from errorfloor.results.hypotheses import HypothesisTest, loss_test
 from errorfloor.results.terms import Selection, TermTests, make_selection, tabulate_terms
+
+BELOW_FLOOR = (
+    "The model's error is below the estimated floor by more than chance. If it was scored on rows "
+    "that trained it, this test is void: pass held-out predictions. Otherwise the floor lies near "
+    "its lower limit."
+)
 
 
 class TestingResults(FitResults):
@@ -23,7 +31,8 @@ class TestingResults(FitResults):
     def _tests(self) -> TermRisks:
         if not self.model.data.terms:
             raise ValueError("The model has no features, so there is nothing to test.")
-        return TermRisks(self.analysis, list(self.model.data.terms.values()), self._known)
+        labels = self.model.data
+        return TermRisks(self.analysis, list(labels.terms.values()), self._known, labels.columns)
 
     def subset_test(
         self, drop: Any = None, *, keep: Any = None, margin: float | None = None
@@ -114,50 +123,67 @@ class TestingResults(FitResults):
 
         Parameters
         ----------
-        results : statsmodels results, optional
-            A regression fitted to the same response on the same rows.
+        results : statsmodels results or scikit-learn estimator, optional
+            A regression fitted to the same response on the same rows. Or any estimator or
+            pipeline, of which copies are cross-validated on the features as they were passed.
         predictions : array_like, optional
             Instead: held-out or cross-validated predictions of any model. A Series is aligned
-            by index and may cover only some rows; NaN marks a row without a prediction.
-        folds : array_like, optional
-            The fold of each row, for cross-validated predictions.
+            by index and may cover only some rows; NaN marks a row without a prediction. For
+            classes, a column of probabilities each: named, or in the sorted order of the labels.
+        folds : array_like, int or splitter, optional
+            The fold of each row. For an estimator also a scikit-learn splitter, or a number of
+            folds (5 by default) that keep groups and runs of time whole.
         margin : float, optional
             As in `subset_test`.
 
         Returns
         -------
         HypothesisTest
-            Its effect is the model's mean squared error minus the floor.
+            Its effect is the model's mean squared error minus the floor, and its `features` are
+            those along which the model errs.
 
         Raises
         ------
         ValueError
-            If the predictions lie so far below the floor that they were made in sample.
+            If the model lies so far below the floor that it uses other information, or was
+            scored in sample.
         """
-        if (results is None) == (predictions is None):
-            raise ValueError("Pass either fitted statsmodels results or predictions, and not both.")
+        return self._judge(results, predictions, folds, margin)[0]
+
+    def _judge(
+        self, results: Any, predictions: Any, folds: Any, margin: float | None = None
+    ) -> tuple[HypothesisTest, Array]:
+        """The lack-of-fit test, and the model's means, in the shape of `Sample.responses`."""
         if margin is not None:
             check_positive("margin", margin)
-        labels, analysis = self.model.data, self.analysis
-        if results is None:
-            means = alignment.read_predictions(predictions, labels)
-            codes = None if folds is None else alignment.read_folds(folds, means, labels)
-            risk = model_risk(analysis, means, folds=codes)
-        elif not alignment.is_fitted_model(results):
-            raise TypeError(
-                f"Expected fitted statsmodels results, not {type(results).__name__}. For any "
-                "other model, pass its held-out predictions as predictions=."
-            )
-        elif folds is not None:
-            raise ValueError("folds go with cross-validated predictions, not with fitted results.")
-        else:
-            means, jacobian = alignment.read_fitted_model(results, self.model.sample.y, labels)
-            risk = model_risk(analysis, means, jacobian=jacobian)
-        title = f"Lack-of-fit test for {labels.response}"
+        labels, model = self.model.data, self._read_model(results, predictions, folds)
+        misfit = model_risk(self.analysis, model.means, jacobian=model.jacobian, folds=model.folds)
         loss = Loss("the model's misfit", self._parameters.variance, margin, max_share=np.inf)
-        excess = risk.difference.value
-        mse = float(np.nanmean((self.model.sample.y - means) ** 2))
-        if results is not None:  # the excess allows for the fitted parameters
-            mse = analysis.reference.floor + excess
-        test = loss_test(risk, title, loss, self._grouping)
-        return replace(test, mse=max(float(mse), 0.0), floor=max(float(mse - excess), 0.0))
+        title = f"Lack-of-fit test for {labels.response}"
+        owners = {column: term for term, own in labels.terms.items() for column in own}
+        test = replace(
+            loss_test(misfit.risk, title, loss, self._grouping),
+            mse=misfit.mse,
+            floor=max(float(misfit.mse - misfit.risk.difference.value), 0.0),
+            features=tuple(dict.fromkeys(owners[column] for column in misfit.columns)),
+            notes=model.notes + (BELOW_FLOOR,) * misfit.below_floor,
+        )
+        return test, model.means
+
+    def _read_model(self, results: Any, predictions: Any, folds: Any) -> alignment.Predictions:
+        if (results is None) == (predictions is None):
+            raise ValueError("Pass either a model or its predictions, and not both.")
+        sample, labels = self.model.sample, self.model.data
+        if results is None:
+            return alignment.read_predictions(predictions, sample, labels, folds)
+        if is_estimator(results):
+            return cross_validate(results, self.model.original, sample, labels, folds)
+        if not alignment.is_fitted_model(results):
+            raise TypeError(
+                "Expected fitted statsmodels results or a scikit-learn estimator, not "
+                f"{type(results).__name__}. For any other model, pass its held-out predictions "
+                "as predictions=."
+            )
+        if folds is not None:
+            raise ValueError("folds go with predictions or an estimator, not with fitted results.")
+        return alignment.read_fitted_model(results, sample, labels)

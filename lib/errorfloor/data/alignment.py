@@ -212,7 +212,7 @@ def _matching_rows(model: Any, sample: Sample, labels: Labels) -> tuple[IntArray
         codes, expected = np.arange(count), y
         if count:
             codes[y.astype(np.intp)] = endog[order]
-            expected = 1.0 * codes[y.astype(np.intp)]
+            expected = codes[y.astype(np.intp)].astype(np.float64)
         agrees = np.allclose(endog[order], expected, rtol=0, atol=1e-6 * y.std())
         if agrees and sorted(codes) == list(range(count)):
             return order, codes

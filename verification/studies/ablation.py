@@ -11,21 +11,15 @@ from scipy.stats import gmean
 import errorfloor as ef
 from errorfloor.estimators.kernel.learning import SPEEDS
 from verification.problems import draw_floor
+from verification.problems.classes import draw_classes
 from verification.problems.planted import draw_planted
 from verification.studies.floor import oracle_error
 from verification.studies.runner import Cell, Runner
 from verification.studies.writing import table, write
 
 PROBLEMS = {
-    "simulated": (
-        "steps_5",
-        "index_8",
-        "ishigami_3",
-        "sparse_40",
-        "edges_4",
-        "levels_5",
-        "binary_4",
-    ),
+    "simulated": ("steps_5", "index_8", "ishigami_3", "sparse_40", "edges_4", "levels_5"),
+    "classes": ("nearly_separable", "jobs"),
     "planted": ("hotel trees", "diamonds network", "texas trees", "storms network"),
 }
 ROWS = 600
@@ -60,6 +54,11 @@ CHANGES: dict[str, dict[str, Any]] = {
 def variants(problem: str, n: int, seed: int) -> dict[str, Any]:
     if problem in PROBLEMS["planted"]:
         y, x, _, oracle, error = draw_planted(*problem.split(), n, seed)
+    elif problem in PROBLEMS["classes"]:
+        y, x, codes, chances = draw_classes(problem, n, seed)
+        k = chances.shape[1]
+        losses = np.sum((np.eye(k)[codes] - chances) ** 2, axis=1) / (1 if k > 2 else 2)
+        oracle, error = losses.mean(), losses.std() / n**0.5
     else:
         drawn = draw_floor(problem, n, seed)
         y, x, oracle, error = drawn.y, drawn.x, drawn.oracle, oracle_error(problem, n)
@@ -68,7 +67,7 @@ def variants(problem: str, n: int, seed: int) -> dict[str, Any]:
         with ExitStack() as stack:
             for constant, value in constants.items():
                 stack.enter_context(mock.patch(f"errorfloor.estimators.kernel.{constant}", value))
-            results = ef.ErrorFloor(y, x).fit(n_jobs=1)
+            results = ef.ErrorFloor(y, x, independent=True).fit(n_jobs=1)
         row[f"error: {name}"] = (results.floor - oracle) / error
         row[f"attained: {name}"] = results.attained / oracle
     return row

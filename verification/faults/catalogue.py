@@ -28,6 +28,28 @@ class Fault(NamedTuple):
 
 
 FAULTS = [
+    # Classes, weights and shares
+    Fault(
+        "Tied labels are learnt without dither",
+        "estimators/kernel/design.py",
+        "DITHER = 0.01, 0.35",
+        "DITHER = 1.0, 0.35",
+        "tests/api/test_classes.py::test_the_metrics_follow_the_oracle_and_cover",
+    ),
+    Fault(
+        "Predictions ignore the sampling weights",
+        "estimators/kernel/design.py",
+        "None if w is None else w * w.sum() / (w @ w)",
+        "None",
+        "tests/api/test_weights.py",
+    ),
+    Fault(
+        "All subsets weigh alike in a Shapley share",
+        "inference/shapley.py",
+        "1 / (comb(d, sizes) * sizes * (d - sizes))",
+        "np.ones(len(sizes))",
+        "tests/inference/test_shapley.py",
+    ),
     # The default estimator
     Fault(
         "The bias correction is off",
@@ -307,15 +329,15 @@ FAULTS = [
     Fault(
         "A 0/1 target gets no binomial limit",
         "inference/parameters.py",
-        "if side < 0 or self.trials is None:",
-        "if True:",
+        "        if self.trials is not None:",
+        "        if False:",
         "tests/api/test_attained.py::test_no_event_in_300_rows_leaves_the_binomial_limit",
     ),
     Fault(
         "The binomial limit ignores clusters",
         "inference/moments.py",
-        "else float(trials)",
-        "else float(nobs)",
+        "float(units if classes else trials)",
+        "float(nobs)",
         "tests/api/test_attained.py::test_no_event_in_30_groups_proves_no_more_than_in_30_rows",
     ),
     Fault(

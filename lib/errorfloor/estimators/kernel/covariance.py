@@ -216,5 +216,5 @@ class Block:
             by_subject = (1 - split) * shared - (in_time.sum() - in_time.trace())
         fading = 0.0
         if self.dependence.time is not None:
-            fading = np.vdot(in_time, np.abs(self._time[:, None] - self._time))
+            fading = float(np.vdot(in_time, np.abs(self._time[:, None] - self._time)))
         return terms.sum(axis=1), np.array([(1 - shares[0]) * shared, fading, by_subject])

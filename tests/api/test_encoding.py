@@ -66,7 +66,7 @@ def test_a_binary_response_may_be_boolean_or_text():
         (Y[:9], X[:9], "Too few rows: 9, and at least 10"),
         (Y[:0], X[:0], "Too few rows: 0"),
         (Y * 1e200, X, "Rescale"),
-        (LABELS, X, "3 different labels"),
+        ([f"id{k}x" for k in range(len(Y))], X, "different labels"),
         (DAYS, X, "holds times"),
         (pd.Series(Y), pd.Series(X)[::-1], "index of exog differs"),
         (Y, pd.DataFrame(np.c_[X, Y], columns=["a", "a"]), "both named 'a'"),

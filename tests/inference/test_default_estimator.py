@@ -86,3 +86,13 @@ def test_what_is_learnt_for_a_fold_ignores_the_responses_of_its_rows(rng):
     after = ef.ErrorFloor(y, x).fit(n_jobs=1).estimate
     pairs = zip(before.learnt[:2], after.learnt[:2], strict=True)
     assert [np.allclose(a.vector, b.vector, atol=1e-3) for a, b in pairs] == [True, False]
+
+
+def test_very_uneven_noise_is_not_taken_for_a_rough_mean(rng):
+    ratios = []
+    for _ in range(2):
+        x = rng.random((1000, 4))
+        noise = np.where(x[:, 0] < 0.5, 0.15, 1.0) * rng.normal(size=1000)
+        results = ef.ErrorFloor(2 * np.sin(3 * x[:, 0] * x[:, 1]) + x[:, 2] + noise, x).fit()
+        ratios.append(results.floor / np.mean(noise**2))
+    assert np.mean(ratios) == pytest.approx(1, abs=2 * (5 / 1000) ** 0.5)  # 2 standard errors

@@ -65,14 +65,14 @@ def test_a_subset_test_is_not_taken_for_a_model(fit, ax):
 
 
 def test_terms_are_drawn_largest_first_with_their_intervals(fit, ax):
-    tests = fit.wald_test_terms()
-    fit.plot_terms(ax=ax)
+    tests = fit.wald_test_terms(0.001)
+    fit.plot_terms(alpha=0.001, ax=ax)
     assert [label.get_text() for label in ax.get_yticklabels()] == [UNEVEN, FACTOR]
     limits = [segment[:, 0] for segment in ax.collections[0].get_segments()]
     rises = np.sqrt(fit.floor + tests.table[["ci_lower", "ci_upper"]][::-1]) - fit.rmse
     np.testing.assert_allclose(limits, rises, atol=1e-12)
     points = {line.get_label(): list(line.get_ydata()) for line in ax.lines[1:]}
-    assert points == {"Adjusted p < 0.05": [0], "Adjusted p ≥ 0.05": [1]}
+    assert points == {"Adjusted p < 0.001": [0], "Adjusted p ≥ 0.001": [1]}
     assert_drawn_literally(ax, UNEVEN, FACTOR)
 
 

@@ -167,7 +167,7 @@ def _formula(sample: Sample, is_factor: bool) -> float | None:
     on_grid = len(values) >= 20 and np.ptp(y) < 1e7 * step
     on_grid = on_grid and np.allclose((y - y[0]) / step, np.round((y - y[0]) / step), 0, 0.01)
     single = 5e-7 * np.abs(y).max() * np.array_equal(y, y.astype(np.float32))
-    slack = max(1e-9 * y.std(), 0.6 * step * on_grid, single if np.any(y % 1) else 0.0)
+    slack = max(1e-9 * y.std(), 0.7 * step * on_grid, single if np.any(y % 1) else 0.0)
     with np.errstate(all="ignore"):
         scales = [
             (y, 1.0),

@@ -120,9 +120,8 @@ class Residualiser:
         tails = 2.3 * np.column_stack([rank < 0.25, rank > 0.75])
         angles = (own * FREQUENCIES[: len(FREQUENCIES) * (self.waves == WAVES)]).astype(np.float32)
         waves: list[Any] = [cosines(rank, self.waves), np.cos(angles), np.sin(angles)]
-        return side_by_side(
-            [1.4 * np.tanh(2 * own), own**2, tails, *(2**0.5 * wave for wave in waves)], len(own)
-        )
+        parts: list[Any] = [1.4 * np.tanh(2 * own), own**2, tails]
+        return side_by_side(parts + [2**0.5 * wave for wave in waves], len(own))
 
     def _basis(self, fitted: Array) -> Array:
         if not self.fit_waves:

@@ -13,7 +13,6 @@ from errorfloor.estimators.kernel.linalg import invert
 from errorfloor.estimators.kernel.loops import compiled
 
 SHARP = 0.1  # the share of the noise that the sharp contrasts smooth for
-TEST_SMOOTHING = 0.2
 OVERLAP_ROWS = 24
 
 
@@ -113,8 +112,8 @@ class Contrasts:
         residuals, w = [], blocks[0].design.weights
         roots = None if w is None else np.sqrt(w / w.mean())
         for block in blocks:
-            signal = block.signal(smoothing=TEST_SMOOTHING)
-            inverse = invert(signal, TEST_SMOOTHING * block.working_noise)
+            signal = block.signal()
+            inverse = invert(signal, block.working_noise)
             weights = error_weights(inverse, block.dependence)[0]
             scaled = weights * (block.variances**-0.5).astype(weights.dtype)
             norms = np.sqrt(np.vecdot(_times(scaled, block.noise), scaled))

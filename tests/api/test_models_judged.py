@@ -102,7 +102,10 @@ def test_a_model_of_the_other_class_is_recognised(classes):
     y, x, chances, _ = classes
     results, design = ef.ErrorFloor(y == "red", x).fit(n_jobs=1), sm.add_constant(x)
     for same, opposite in [
-        [{"results": sm.Logit(1.0 * each, design).fit(disp=0)} for each in (y == "red", y != "red")],
+        [
+            {"results": sm.Logit(1.0 * each, design).fit(disp=0)}
+            for each in (y == "red", y != "red")
+        ],
         [{"predictions": each} for each in (chances["red"], 1 - chances["red"])],
     ]:
         first, second = results.lack_of_fit(**same), results.lack_of_fit(**opposite)

@@ -23,8 +23,7 @@ MIN_ENERGY = 0.01  # of a probe's direction; with less left, misfit would outwei
 FEW_ROWS = 4.0  # times the kurtosis of the residuals
 UNITS = 1000
 MOST_CLASSES = 8
-UNRESOLVED = 4.0  # over the cube root of the rows
-CHANCE = 1.0
+UNRESOLVED = 4.0  # over the cube root of the rows: the share of a drift that may be left as bias
 MOST_STEPS = 10
 
 
@@ -154,10 +153,10 @@ class Forms:
         few = FEW_ROWS * np.max(rows * fourths / second**2)
         least = self.df * few / (few + self.mean**2 / (fourth + 1e-12))
         self.shrink = np.sqrt(self.mean / np.maximum(self.mean, least))
-        # The variance of the drift, over that of the score.
+        # The sum of squares that the drift has by chance.
         drifts = sum(scores.sums[2, self.functions].sum(axis=1) for scores in responses)
         own = np.einsum("rfu,rfu->f", terms, terms)[self.functions].sum(axis=1) + 1e-12
-        self.chance = np.repeat(drifts / own, self.maps.shape[2])
+        self.chance = self.mean * np.repeat(drifts / own, self.maps.shape[2])
 
     def whiten(self, scores: Array) -> Array:
         """From (responses, functions, draws) to (tests, size, draws), at unit pooled variance."""
@@ -179,10 +178,9 @@ class Forms:
         Where closer fits to the kept columns took much out of a score, they have left some in.
         """
         score, drift = np.moveaxis(self.whiten(sums), 2, 0)
-        size = np.vecdot(drift, drift) + 1e-30
-        most = unresolved * np.sqrt(np.maximum(1 - CHANCE * self.chance * self.mean / size, 0))
-        bias = np.clip(np.vecdot(score, drift) / size, 0, most)[:, None] * drift
-        return self.evidence(((score - bias) * self.shrink[:, None])[..., None])[0]
+        bias = unresolved * np.sqrt(np.maximum(np.vecdot(drift, drift) - self.chance, 0))
+        kept = np.maximum(1 - bias / (np.linalg.norm(score, axis=1) + 1e-30), 0) * self.shrink
+        return self.evidence((score * kept[:, None])[..., None])[0]
 
 
 def _whitener(scores: Scores, places: list[int], tests: Array | None) -> Array:

@@ -23,7 +23,7 @@ from errorfloor.inference.probes import MOST_LEVELS, SHARES, Probes
 from errorfloor.inference.scores import Outcome, Scores, ScoreTest, fewer_classes, pooled, units
 
 FLIPS = 200
-ALIGNMENT = 0.3
+ALIGNMENT = 0.08  # a probe's correlation with the misfit, set on planted nulls
 
 
 def subset_risk(
@@ -103,8 +103,10 @@ def _score_test(sample: Sample, probes: Probes, reduced: LearntEstimate) -> Outc
     scores = [reduce(add, parts) for parts in zip(*reduced.map_contrasts(score), strict=True)]
     # What the fit leaves of the mean goes with any column that the kept ones partly predict.
     misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
-    bias = ALIGNMENT * misfit * min(probes.explained, 0.5)
-    test = ScoreTest(scores, SHARES, 1 + sample.dependence.units(len(sample)) * bias**2)
+    alignment = ALIGNMENT * min(2 * probes.explained, 1) ** 2
+    test = ScoreTest(
+        scores, SHARES, 1 + sample.dependence.units(len(sample)) * misfit * alignment**2
+    )
     return pooled([test.outcome(), *_level_tests(sample, probes, reduced, residuals)])
 
 

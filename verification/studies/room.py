@@ -16,7 +16,8 @@ from verification.problems.tables import FROZEN, TABLES
 from verification.studies.runner import Cell, Runner
 from verification.studies.writing import names, table, write
 
-SAMPLES = {300: 6, 1000: 5, 3000: 3}
+SAMPLES = {300: 4, 1000: 4, 3000: 3}
+FIRST = 10  # earlier samples met an earlier estimator
 TARGET = 3000  # pilots plan for the width that so many rows give
 WIDTHS = np.geomspace(0.05, 5, 12)
 MOST_FEATURES = 12
@@ -163,7 +164,7 @@ def main(runner: Runner) -> None:
     teachers = list(TEACHERS)  # each tuning table gets the one that tuning did not use
     tables = [f"{name} {teachers[1 - k % 2]}" for k, name in enumerate(TABLES)]
     cells = [
-        Cell(segment_fit, problem, n, samples)
+        Cell(segment_fit, problem, n, samples, FIRST)
         for n, samples in SAMPLES.items()
         for problem in [*tables, *TUNING, *HELD_OUT]
         if n < TARGET or problem != "houses network"  # which has fewer rows

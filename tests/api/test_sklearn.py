@@ -2,10 +2,25 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
 
+from errorfloor import ErrorFloor
 from errorfloor.sklearn import FloorSelector
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_every_check_of_scikit_learn_passes(monkeypatch):
+    fit, known = ErrorFloor.fit, {}
+
+    def fit_once(model, **options):  # many checks use the same rows
+        key = model.endog.tobytes(), model.exog.tobytes(), tuple(model.terms)
+        return known.get(key) or known.setdefault(key, fit(model, **options))
+
+    monkeypatch.setattr(ErrorFloor, "fit", fit_once)
+    check_estimator(FloorSelector())
 
 
 def test_a_pipeline_keeps_names_factors_and_gaps():

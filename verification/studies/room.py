@@ -194,6 +194,8 @@ def main(runner: Runner) -> None:
         "is a median, followed by two quantiles. A problem counts by its median pilot. A pilot is "
         "refused if its interval reaches to 0 or to infinity.",
         width_table(fits),
+        "The plan is no better than the pilot's own width, which varies between small samples. "
+        "Where more rows keep revealing structure, the width falls more slowly than planned.",
         "## `rows_needed(effect=)`",
         f"A new column adds {EFFECT:.0%} of the floor to the mean. The rows needed for a power of "
         f"{POWER} come from a probit of the subset test's rejections at {TRIED_ROWS[0]} and "

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from joblib import Memory
 from scipy.special import entr, logsumexp, softmax
 from sklearn.metrics import roc_auc_score
 
 from errorfloor.core.arrays import Array
 from verification.problems.planted import trees
-from verification.problems.tables import POPULATION
+from verification.problems.tables import POPULATION, SAVED
 
 # The item in rdatasets, and its target.
 TABLES = {
@@ -24,7 +25,7 @@ TABLES = {
     "jobs": ("modeldata/hpc_data", "class"),
     "default": ("ISLR/Default", "default"),
     "insurance": ("AER/HealthInsurance", "insurance"),
-    "marriage": ("forcats/gss_cat", "marital"),
+    "vote": ("carData/Chile", "vote"),
 }
 # Columns, classes, components of each class, the spread of the centres, and the first's prior.
 MIXTURES = {
@@ -37,7 +38,7 @@ MIXTURES = {
     "three_apart": (3, 3, 2, 3.0, 0.1),
     "twelve_classes": (4, 12, 1, 1.8, 0.02),
 }
-HELD_OUT = ("default", "insurance", "marriage", "wide", "three_apart", "twelve_classes")
+HELD_OUT = ("default", "insurance", "vote", "wide", "three_apart", "twelve_classes")
 TUNING = tuple(name for name in [*TABLES, *MIXTURES] if name not in HELD_OUT)
 
 
@@ -49,6 +50,7 @@ class Labelled(NamedTuple):
 
 
 @cache
+@Memory(SAVED, verbose=0).cache
 def population(name: str) -> tuple[pd.DataFrame, Array]:
     """The features of many rows, and the true probabilities of their classes."""
     rng = np.random.default_rng(0)

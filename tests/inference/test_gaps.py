@@ -97,6 +97,11 @@ def test_a_function_of_the_kept_columns_adds_nothing():
     assert fit(draw_subset("null_ratio", 2000, 500)).subset_test([3]).pvalue > 0.01
 
 
+def test_a_score_that_closer_fits_shrank_is_not_trusted():
+    # The dropped flag follows the kept columns by a rule that neither fit quite resolves.
+    assert fit(draw_subset("null_checkerboard", 12_000, 500)).subset_test([3]).pvalue > 0.01
+
+
 def test_a_probe_holds_only_what_the_kept_columns_cannot_predict(rng):
     a, b, news = rng.uniform(-1, 1, (3, 500))
     x = np.column_stack([a, b, a + b + 0.3 * np.sin(5 * a * b) + 0.05 * news])

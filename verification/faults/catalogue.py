@@ -200,6 +200,27 @@ FAULTS = [
         "tests/inference/test_gaps.py::test_overlapping_probes_give_uniform_pvalues",
     ),
     Fault(
+        "A rule that fits the first rows is taken to hold on all",
+        "inference/derived.py",
+        "length = rule(part, is_factor)",
+        "length = rule(glance.columns(columns), is_factor)",
+        "tests/inference/test_derived.py::test_a_column_with_news_is_not_taken_for_computed",
+    ),
+    Fault(
+        "The scores get no allowance for their drift",
+        "inference/scores.py",
+        "UNRESOLVED = 4.0",
+        "UNRESOLVED = 0.0",
+        "tests/inference/test_gaps.py::test_a_score_that_closer_fits_shrank_is_not_trusted",
+    ),
+    Fault(
+        "Training rows may share noise with the test rows",
+        "data/crossvalidation.py",
+        "splits.append((apart, test))",
+        "splits.append((train, test))",
+        "tests/api/test_models_judged.py::test_folds_share_no_group_and_no_stretch_of_time",
+    ),
+    Fault(
         "The nuisance regression is a ridge alone",
         "inference/nuisance.py",
         "if len(names) < 2:",

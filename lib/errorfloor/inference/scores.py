@@ -24,6 +24,7 @@ FEW_ROWS = 4.0  # times the kurtosis of the residuals
 UNITS = 1000
 MOST_CLASSES = 8
 UNRESOLVED = 4.0  # over the cube root of the rows: the share of a drift that may be left as bias
+CRITICAL_Z = 2.5
 MOST_STEPS = 10
 
 
@@ -172,13 +173,14 @@ class Forms:
         forms = np.einsum("tsd,tsd->td", whitened, whitened).T
         return log_odds((forms - self.mean) / self.sd, self.skew)
 
-    def observed(self, sums: Array, unresolved: float) -> Array:
+    def observed(self, sums: Array, unresolved: float, allowance: float) -> Array:
         """The evidence of the scores, less the bias that their drift may signal.
 
         Where closer fits to the kept columns took much out of a score, they have left some in.
         """
         score, drift = np.moveaxis(self.whiten(sums), 2, 0)
         bias = unresolved * np.sqrt(np.maximum(np.vecdot(drift, drift) - self.chance, 0))
+        bias += allowance * np.sqrt(self.mean / self.df.clip(1))
         kept = np.maximum(1 - bias / (np.linalg.norm(score, axis=1) + 1e-30), 0) * self.shrink
         return self.evidence((score * kept[:, None])[..., None])[0]
 
@@ -195,11 +197,16 @@ def _whitener(scores: Scores, places: list[int], tests: Array | None) -> Array:
 class ScoreTest:
     """Tests the scores of all responses together, with their variance times `inflation`.
 
+    `bias` is the likely size of the scores' bias in any one direction, in standard deviations.
     The weighted harmonic mean of the forms' p-values is calibrated on fixed flips of the signs.
     """
 
     def __init__(
-        self, responses: Sequence[Scores], shares: dict[str, float], inflation: float = 1.0
+        self,
+        responses: Sequence[Scores],
+        shares: dict[str, float],
+        inflation: float = 1.0,
+        bias: float = 0.0,
     ) -> None:
         self.forms: list[Forms] = []
         responses = [scores for scores in responses if scores.moments[1] > 1e-12]
@@ -221,12 +228,17 @@ class ScoreTest:
             (f.df > 0) * shares[f.kind] / self.share / counts[f.kind] for f in self.forms
         ]
         self.sums = np.stack([scores.sums[:2].T for scores in responses]) / np.sqrt(inflation)
+        # As much as the critical value of one score would rise, were the bias random.
+        self.allowance = CRITICAL_Z * (np.hypot(1, bias) - 1)
         self.unresolved = min(UNRESOLVED / np.cbrt(responses[0].moments[0]), 1)
 
     def _evidence(self, sums: Array) -> list[Array]:
         """The log of weight / p for each test."""
         pairs = zip(self.forms, self.weights, strict=True)
-        return [forms.observed(sums, self.unresolved) + np.log(w + 1e-300) for forms, w in pairs]
+        return [
+            forms.observed(sums, self.unresolved, self.allowance) + np.log(w + 1e-300)
+            for forms, w in pairs
+        ]
 
     def outcome(self) -> Outcome:
         if not self.forms:

@@ -86,13 +86,14 @@ def with_rare_rows(rows: Array, count: int, factors: list[int]) -> Array:
 
 def _first(parts: list[Tally], by_site: bool) -> Tally:
     """The first distinct rows of all the parts, each with its total count."""
+    if len(parts) == 1 and len(parts[0].count) <= TALLY_ROWS:
+        return parts[0]
     site, y, count = map(np.concatenate, zip(*((p.site, p.y, p.count) for p in parts), strict=True))
     major, minor = (site, y) if by_site else (y, site)
-    # No distinct row is in a part twice, and a part that is full already bounds those wanted.
-    rows = np.arange(len(major))
-    for part in parts:
-        if len(keys := part.site if by_site else part.y) >= TALLY_ROWS:
-            rows = rows[major[rows] <= np.partition(keys, TALLY_ROWS - 1)[TALLY_ROWS - 1]]
+    # Sorting one key is far quicker than sorting two, and already bounds the rows that are wanted.
+    keys = np.sort(major)
+    keys = keys[np.append(True, keys[1:] != keys[:-1])]
+    rows = np.flatnonzero(major <= keys[:TALLY_ROWS][-1])
     rows = rows[np.lexsort((minor[rows], major[rows]))]
     site, y = site[rows], y[rows]
     starts = np.flatnonzero(np.r_[True, (site[1:] != site[:-1]) | (y[1:] != y[:-1])])

@@ -18,6 +18,7 @@ STUDIES = (
     "shares",
     "classes",
     "weights",
+    "large",
 )
 OTHERS = {
     "standard-errors": "verification.studies.standard_errors",

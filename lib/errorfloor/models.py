@@ -305,6 +305,7 @@ class FloorModel(Stored):
             return self._results(n_jobs, options, pooled_partition(self._table, method))
         analysis = DaskAnalysis(self._table, method)
         results = self._results(n_jobs, options, pooled_kernel(analysis))
+        results.analysis = analysis
         return results
 
     def _results(self, n_jobs: int, options: Record, found: Analysis | Figures) -> FloorResults:

@@ -32,9 +32,9 @@ def test_a_folder_split_by_a_column_gives_the_floor_of_all_its_rows(report, rows
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        (["--terms"], "which --terms would need"),
+        (["--terms", "--method", "partition"], "only the default --method gives --terms"),
         (["--groups", "site"], "which --groups would need"),
-        (["--format", "html"], "an HTML report"),
+        (["--format", "html", "--method", "partition"], "an HTML report"),
         (["--method", "local-linear"], "--method local-linear"),
         (["--decimal", ","], "--decimal does not apply"),
         (["--duplicates", "drop"], "--duplicates drop cannot run"),

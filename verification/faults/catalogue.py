@@ -132,8 +132,8 @@ FAULTS = [
     Fault(
         "Clusters are ignored in the subset test's scores",
         "inference/subset.py",
-        "unit, scale = units(sample.dependence,",
-        "unit, scale = units(type(sample.dependence)(),",
+        "unit, residuals = units(sample.dependence,",
+        "unit, residuals = units(type(sample.dependence)(),",
         CALIBRATION + "the_subset_test_holds_its_level[groups]",
     ),
     Fault(
@@ -427,16 +427,16 @@ FAULTS = [
     ),
     Fault(
         "A Dask table sorted by y is trusted",
-        "distributed/kernel.py",
-        "if order.clear:",
-        "if False:",
+        "distributed/order.py",
+        "z.max() > CERTAIN",
+        "False",
         "tests/distributed/test_estimates.py::test_an_order_that_predicts_y_does_not_lower_the_floor",
     ),
     Fault(
         "Only the first Dask piece is counted",
-        "distributed/kernel.py",
-        "reduce(add, moments)",
-        "moments[0]",
+        "distributed/analysis.py",
+        "return add(first, second)",
+        "return first",
         "tests/distributed/test_estimates.py",
     ),
     Fault(

@@ -1,8 +1,11 @@
 """A report on a folder of Parquet files, which Dask reads a few at a time."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import dask
@@ -19,20 +22,10 @@ from errorfloor.cli.problems import Log, flag, with_all_problems
 from errorfloor.cli.screening import screen_features
 from errorfloor.cli.sheet import Sheet
 from errorfloor.cli.table import Table, build_model, choose_columns
-from errorfloor.reporting.findings import Findings
 from errorfloor.reporting.wording import listing
 
-NEED_ROWS = [
-    "by",
-    "shapley",
-    "groups",
-    "time",
-    "terms",
-    "select",
-    "test_drop",
-    "test_keep",
-    "predictions",
-]
+NEED_ROWS = ["groups", "time", "folds"]
+NEED_KERNEL = ["by", "shapley", "terms", "select", "test_drop", "test_keep", "predictions"]
 FOR_CELLS = ["decimal", "thousands", "date_format", "totals"]
 PARTITION_BYTES = 256 << 20
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -40,15 +33,21 @@ NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 Part = tuple[Path, list[int], dict[str, str | None]]  # a file, its row groups, its folders' labels
 
 
-def analyse_folder(options: Namespace, form: str) -> Findings:
-    """The floor of all the Parquet files in a folder and below it."""
+@contextmanager
+def open_folder(options: Namespace, form: str) -> Iterator[tuple[Table, Any, list[str]]]:
+    """The table of all Parquet files in and below a folder, its model, and the notes on reading it.
+
+    Within the block, work runs on the scheduler that the options name.
+    """
     asked = [flag(name) for name in NEED_ROWS if getattr(options, name)]
-    asked += ["--method local-linear"] * (options.method == "local-linear")
-    if asked := asked + ["an HTML report"] * (form == "html"):
+    if asked := asked + ["--method local-linear"] * (options.method == "local-linear"):
         raise ValueError(
             f"A folder is never read into memory, which {listing(asked)} would need. "
             "Use one file that holds a random sample of the rows."
         )
+    asked = [flag(name) for name in NEED_KERNEL if getattr(options, name)]
+    if options.method == "partition" and (asked := asked + ["an HTML report"] * (form == "html")):
+        raise ValueError(f"For a folder, only the default --method gives {listing(asked)}.")
     refuse_options(
         options, "a folder of Parquet", *FOR_TEXT, *FOR_WORKBOOKS, *FOR_GRIDS, *FOR_CELLS
     )
@@ -56,10 +55,9 @@ def analyse_folder(options: Namespace, form: str) -> Findings:
     threads = {"num_workers": effective_n_jobs(options.jobs)}
     with Client(options.scheduler) if options.scheduler else dask.config.set(threads):
         model = build_model(table, options)
-        results = model.fit(n_jobs=options.jobs)
-    if model.data.levels:
-        notes.append(f"Read as labels: {listing(list(model.data.levels))}.")
-    return Findings(results, alpha=options.alpha, source=options.file.resolve().name, notes=notes)
+        if model.data.levels:
+            notes.append(f"Read as labels: {listing(list(model.data.levels))}.")
+        yield table, model, notes
 
 
 def _open(options: Namespace, log: Log) -> tuple[Table, list[str]]:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from errorfloor.cli.files import load, read_bytes
 from errorfloor.cli.output import check_destination, choose_format, write
 from errorfloor.cli.problems import Log, flag, with_all_problems
@@ -31,13 +33,7 @@ def run(options: Namespace) -> None:
     form = choose_format(options)
     check_destination(options.output, options.file)
     if options.file.is_dir():
-        try:
-            from errorfloor.cli.folder import analyse_folder
-        except ImportError as error:
-            raise ValueError(
-                "A folder needs Dask: pip install 'dask[dataframe,distributed]'."
-            ) from error
-        report = render(lambda: analyse_folder(options, form), options, form)
+        report = render(lambda: _analyse_folder(options, form), options, form)
     elif options.scheduler is not None:
         raise ValueError(f"--scheduler needs a folder of Parquet files, not {options.file}.")
     else:
@@ -86,7 +82,23 @@ def _prepare(data: bytes, options: Namespace, log: Log) -> tuple[Table, Any, lis
 
 def analyse(data: bytes, source: str, options: Namespace, form: str) -> Findings:
     """The fit and the tests that the options ask for, on the contents of a file."""
-    table, model, notes = with_all_problems(partial(_prepare, data), options)
+    return _find(*with_all_problems(partial(_prepare, data), options), source, options, form)
+
+
+def _analyse_folder(options: Namespace, form: str) -> Findings:
+    try:
+        from errorfloor.cli.folder import open_folder
+    except ImportError as error:
+        raise ValueError(
+            "A folder needs Dask: pip install 'dask[dataframe,distributed]'."
+        ) from error
+    with open_folder(options, form) as opened:
+        return _find(*opened, options.file.resolve().name, options, form)
+
+
+def _find(
+    table: Table, model: Any, notes: list[str], source: str, options: Namespace, form: str
+) -> Findings:
     names = list(table.features.columns)
     subset = {
         side: [names[find_column(names, name, f"--test-{side}", "feature")] for name in wanted]
@@ -105,7 +117,7 @@ def analyse(data: bytes, source: str, options: Namespace, form: str) -> Findings
         alpha=alpha,
         margin=margin,
     )
-    if table.predictions is not None:
+    if isinstance(table.predictions, pd.Series):  # the test of a Dask column says so itself
         judged = table.predictions[model.data.row_labels].count()
         if judged < results.nobs:
             notes.append(f"The predictions were judged on the {judged:,} rows that have one.")

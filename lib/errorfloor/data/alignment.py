@@ -1,5 +1,6 @@
 """Predictions, folds, masks and fitted models, brought onto the rows of a sample."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +19,15 @@ class Predictions(NamedTuple):
     """A model's means on the rows of a sample, with a column for each of its responses.
 
     NaN marks a row without a prediction. `jacobian` holds the derivatives in parameters that were
-    fitted to these rows, and `folds` the folds of a cross-validation.
+    fitted to these rows, and `folds` the folds of a cross-validation. `pieces` holds the means
+    for the pieces of a Dask table.
     """
 
     means: Array
     jacobian: Array | None = None
     folds: IntArray | None = None
     notes: tuple[str, ...] = ()
+    pieces: Sequence[Any] = ()
 
 
 def align(role: str, data: Any, labels: Labels) -> pd.Series:
@@ -58,11 +61,8 @@ def read_predictions(
     predictions: Any, sample: Sample, labels: Labels, folds: Any = None
 ) -> Predictions:
     """Held-out predictions: a column of means, or one of probabilities for each class."""
-    frame, binary = as_frame("predictions", predictions), _is_binary(sample)
-    if sample.classes or (binary and frame.shape[1] == 2):
-        means = _probabilities(predictions, sample.classes or 2, labels)[:, binary:]
-    else:
-        means = _numbers(predictions, labels)[:, None]
+    binary = is_binary(sample)
+    means = read_means(predictions, sample.classes, binary, labels)
     if np.isnan(means).all():
         raise ValueError("predictions has no value for any row that the floor was fitted on.")
     codes = None if folds is None else read_folds(folds, means[:, 0], labels)
@@ -71,7 +71,14 @@ def read_predictions(
     return Predictions(means, folds=codes)
 
 
-def _is_binary(sample: Sample) -> bool:
+def read_means(predictions: Any, classes: int, binary: bool, labels: Labels) -> Array:
+    """The predictions as they are given, with a column for each response."""
+    if classes or (binary and as_frame("predictions", predictions).shape[1] == 2):
+        return _probabilities(predictions, classes or 2, labels)[:, binary:]
+    return _numbers(predictions, labels)[:, None]
+
+
+def is_binary(sample: Sample) -> bool:
     return not sample.classes and bool(np.isin(sample.y, [0, 1]).all())
 
 
@@ -199,7 +206,7 @@ def read_fitted_model(results: Any, sample: Sample, labels: Labels) -> Predictio
 def _matching_rows(model: Any, sample: Sample, labels: Labels) -> tuple[IntArray, IntArray]:
     """Where each row of the sample is among the model's rows, and its code for each class."""
     endog, theirs, ours = np.squeeze(model.endog), model.data.row_labels, labels.row_labels
-    y, count = sample.y, sample.classes or 2 * _is_binary(sample)
+    y, count = sample.y, sample.classes or 2 * is_binary(sample)
     if len(endog) != len(y):
         raise ValueError(
             f"The model was fitted on {len(endog):,} rows and the floor on {len(y):,}. Fit both "

@@ -50,12 +50,10 @@ class DaskAnalysis(Analysis):
             return OrderEffect(False, 0.0)
         sample, drawn = self.sample, slice(sum(self.table.quotas))
         errors = sample.responses - self.reference.predictions.reshape(len(sample), -1)
-        x = self.table.sample.x
-        return order_effect(errors[drawn], x[drawn], sample.w[drawn], self.table.quotas)
+        return order_effect(errors[drawn], sample.x[drawn], sample.w[drawn], self.table.quotas)
 
     @property
-    def is_pooled(self) -> bool:
-        """Whether sums are taken over the pieces, and not over the sample."""
+    def is_pooled(self) -> bool:  # type: ignore[override]
         return not (self.table.all_sampled or self.order.clear)
 
     def total(self, work: Callable[..., Any], *inputs: Any) -> Any:
@@ -80,8 +78,8 @@ class DaskAnalysis(Analysis):
         return self.table.map(task, *parts)
 
     def pool(self, parts: list[tuple[float, Difference]], narrow: Any = None) -> Difference:
-        if len(parts) == 1 and not (self.is_pooled and (narrow or self).is_pooled):
-            return parts[0][1]
+        if not (self.is_pooled and (narrow or self).is_pooled):
+            return super().pool(parts)
         shares = np.array([weight for weight, _ in parts]) / sum(weight for weight, _ in parts)
 
         def column(name: str) -> Any:

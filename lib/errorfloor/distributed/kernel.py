@@ -58,11 +58,12 @@ def pooled_kernel(analysis: DaskAnalysis) -> Figures:
     pooled, drawn = moments.parameters(), slice(sum(table.quotas))
     w = table.sample.w[drawn]
     drop = unexplained_drop(w * pilot.squares[drawn], w * np.concatenate(within), pilot.allowance)
+    analysis.order = analysis.order._replace(room=max(analysis.order.room, drop))
     # Bias does not average out over pieces, and only the sample was searched for the mean.
     analysis.parameters = parameters = replace(
         pooled,
         allowance=min(max(pooled.allowance, pilot.allowance), pooled.floor),
-        optimism=pooled.optimism + max(analysis.order.room, drop),
+        optimism=pooled.optimism + analysis.order.room,
     )
     shared = {name: text for name, text in pilot.settings.items() if settings[0].get(name) == text}
     notes = [PIECES_LOWER] * bool(drop) + [SAMPLED_METRICS] * bool(figures.metrics)

@@ -12,6 +12,7 @@ from dask.delayed import Delayed
 from errorfloor.core.arrays import Array, BoolArray
 from errorfloor.core.errors import Option, OptionError
 from errorfloor.core.sample import Imputer, Sample
+from errorfloor.data.alignment import OPPOSITE, Predictions, is_binary, read_means, read_predictions
 from errorfloor.data.columns import Column
 from errorfloor.data.duplicates import Copies, Tally, accident_error, could_matter
 from errorfloor.data.encoding import check_policies, check_rows, encode, settle_missing
@@ -69,6 +70,14 @@ class DaskTable:
         parts = self.arrange(role, data)
         heads = [part.head(quota).copy() for part, quota in zip(parts, self.quotas, strict=True)]
         return pd.concat(compute(heads), ignore_index=True).reindex(self.labels.index), parts
+
+    def predictions(self, data: Any) -> Predictions:
+        """A model's means from a Dask column, which is read in each piece as in the sample."""
+        sampled, parts = self.beside("predictions", data)
+        found = read_predictions(sampled, self.sample, self.labels)
+        form = self.sample.classes, is_binary(self.sample), OPPOSITE in found.notes
+        read = dask.delayed(partial(_read_means, *form, self.labels), traverse=False)
+        return found._replace(pieces=[read(part) for part in parts])
 
     def map(self, work: Callable[..., Any], *each: Sequence[Any]) -> list[Delayed]:
         """`work` on every piece, with its entry of any further lists."""
@@ -163,6 +172,11 @@ def _settle_copies(
     if count and not exact:
         labels.notes.append("Some rows are exact copies of others. They were kept.")
     return replace(labels, kept_copies=count if exact else None)
+
+
+def _read_means(classes: int, binary: bool, opposite: bool, labels: Labels, part: Any) -> Array:
+    means = read_means(part, classes, binary, replace(labels, index=part.index))
+    return 1 - means if opposite else means
 
 
 def _as_sample(

@@ -49,7 +49,11 @@ class Analysis:
     reference : LearntEstimate
         The default estimator's fit, from which the published estimators borrow their allowance
         for bias and their predictions.
+    is_pooled : bool
+        Whether `sample` is drawn from a Dask table, over whose pieces `total` sums.
     """
+
+    is_pooled = False
 
     def __init__(
         self, sample: Sample, method: Method, reference: LearntEstimate | None = None

@@ -199,6 +199,7 @@ class ScoreTest:
 
     `bias` is the likely size of the scores' bias in any one direction, in standard deviations.
     The weighted harmonic mean of the forms' p-values is calibrated on fixed flips of the signs.
+    Scores that were summed over `pieces` have the bias of one.
     """
 
     def __init__(
@@ -207,6 +208,7 @@ class ScoreTest:
         shares: dict[str, float],
         inflation: float = 1.0,
         bias: float = 0.0,
+        pieces: int = 1,
     ) -> None:
         self.forms: list[Forms] = []
         responses = [scores for scores in responses if scores.moments[1] > 1e-12]
@@ -230,7 +232,7 @@ class ScoreTest:
         self.sums = np.stack([scores.sums[:2].T for scores in responses]) / np.sqrt(inflation)
         # As much as the critical value of one score would rise, were the bias random.
         self.allowance = CRITICAL_Z * (np.hypot(1, bias) - 1)
-        self.unresolved = min(UNRESOLVED / np.cbrt(responses[0].moments[0]), 1)
+        self.unresolved = min(UNRESOLVED / np.cbrt(responses[0].moments[0] / pieces), 1)
 
     def _evidence(self, sums: Array) -> list[Array]:
         """The log of weight / p for each test."""

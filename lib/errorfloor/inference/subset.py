@@ -1,7 +1,7 @@
 """Tests of L* = L*(I): do the kept columns suffice?"""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import cast
 
@@ -38,7 +38,9 @@ def subset_risk(
         sources = {j: sources_of(sample, j, kept, probes.sources.get(j, [])) for j in dropped}
         derived = {j: sources[j] for j in sorted(dropped) if sources[j]}
         if len(derived) == len(dropped):
-            return NoExcessRisk(_reason(derived, names or [f"column {j}" for j in sorted(ranked)]))
+            rows = f"all {len(sample):,} sampled rows" if analysis.is_pooled else "every row"
+            names = names or [f"column {j}" for j in sorted(ranked)]
+            return NoExcessRisk(f"On {rows}, {_reason(derived, names)}.")
         if derived:  # the null is the same with them kept, and the kept side then fits as well
             keep = sorted([*keep, *derived])
             probes = Probes(sample, [j for j in dropped if j not in derived], [*kept, *derived])
@@ -50,31 +52,46 @@ def _reason(derived: dict[int, list[int]], names: Sequence[str]) -> str:
         f"{names[j]} is a function of {' and '.join(names[k] for k in sources)}"
         for j, sources in derived.items()
     ]
-    return f"On every row, {'; '.join(clauses)}."
+    return "; ".join(clauses)
 
 
 def _risk(analysis: Analysis, keep: Sequence[int] | IntArray, probes: Probes) -> ExcessRisk:
     narrow = analysis.restricted(keep)
     full, reduced = analysis.reference, narrow.reference
-    difference = Difference.of_fits(reduced, full, analysis.sample)
-    noise_per_row = full.floor / len(analysis.sample)
     with one_blas_thread():
-        if analysis.method.published is None:
-            outcome = _score_test(analysis.sample, probes, reduced)
-            return ExcessRisk.from_scores(*outcome[:2], difference, noise_per_row)
-        statistic, effect = _wald_test(analysis, narrow)
-    return ExcessRisk(statistic, "a lower error overall", effect, difference, noise_per_row)
+        if analysis.method.published is not None:
+            statistic, effect = _wald_test(analysis, narrow)
+            difference = Difference.of_fits(reduced, full, analysis.sample)
+            noise_per_row = full.floor / len(analysis.sample)
+            return ExcessRisk(statistic, "a lower error overall", effect, difference, noise_per_row)
+        work = partial(_sum_piece, probes, reduced.floor**0.5 or 1.0)
+        nobs, independent, differences, scores, levels = analysis.total(work, analysis, narrow)
+        # What the fit leaves of the mean goes with any column that the kept ones partly predict.
+        misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
+        alignment, pieces = ALIGNMENT * min(2 * probes.explained, 1) ** 2, len(differences)
+        test = ScoreTest(scores, SHARES, 1 + independent * misfit * alignment**2, pieces=pieces)
+        outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in levels)])
+    difference = analysis.pool(differences, narrow)
+    return ExcessRisk.from_scores(*outcome[:2], difference, full.floor / nobs)
 
 
-def _score_test(sample: Sample, probes: Probes, reduced: LearntEstimate) -> Outcome:
+def _sum_piece(
+    probes: Probes, scale: float, sample: Sample, full: LearntEstimate, reduced: LearntEstimate
+) -> tuple[int, float, list[tuple[float, Difference]], tuple[Scores, ...], list[Outcome]]:
+    """The rows and their independent units, the difference, the scores, and the tests of levels."""
+    difference = float(sample.w.sum()), Difference.of_fits(reduced, full, sample)
+    tests = _scores(sample, probes, reduced, scale) if probes.dropped else ((), [])
+    return len(sample), sample.dependence.units(len(sample)), [difference], *tests
+
+
+def _scores(
+    sample: Sample, probes: Probes, reduced: LearntEstimate, scale: float
+) -> tuple[tuple[Scores, ...], list[Outcome]]:
     """Scores (AF)'Ay, where A sees the kept columns alone and F holds probes of the others.
 
     Their bias is the product of two small errors: what A leaves of the mean and of F.
     """
-    if not probes.dropped:
-        return Outcome()
-    unit, scale = units(sample.dependence, reduced.order), reduced.floor**0.5 or 1.0
-    residuals = np.empty(sample.responses.shape)
+    unit, residuals = units(sample.dependence, reduced.order), np.empty(sample.responses.shape)
 
     def score(batch: ContrastBatch) -> list[Scores]:
         rows = sample.rows(batch.rows)
@@ -101,13 +118,7 @@ def _score_test(sample: Sample, probes: Probes, reduced: LearntEstimate) -> Outc
         ]
 
     scores = [reduce(add, parts) for parts in zip(*reduced.map_contrasts(score), strict=True)]
-    # What the fit leaves of the mean goes with any column that the kept ones partly predict.
-    misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
-    alignment = ALIGNMENT * min(2 * probes.explained, 1) ** 2
-    test = ScoreTest(
-        scores, SHARES, 1 + sample.dependence.units(len(sample)) * misfit * alignment**2
-    )
-    return pooled([test.outcome(), *_level_tests(sample, probes, reduced, residuals)])
+    return tuple(scores), _level_tests(sample, probes, reduced, residuals)
 
 
 def _level_tests(

@@ -44,6 +44,7 @@ class Model(Protocol):
 
     data: Labels
     _sample: Sample | None
+    _table: Any  # a Dask table, or None
 
     @property
     def sample(self) -> Sample: ...

@@ -164,7 +164,7 @@ class DisplayResults(RoomResults):
             test, losses, accuracy = judged
             findings = replace(findings, lack_of_fit=test, accuracy=accuracy)
             if is_page and test.conf_int(alpha, "two-sided")[0] > 0:
-                spot = find_room(self.analysis, splitters, losses, alpha)
+                spot = find_room(self.analysis, splitters, losses.sampled, alpha)
         if splitters:
             splitter, part = spot or (most_uneven(self.analysis, splitters), None)
             most = MOST_BINS if by is None else None

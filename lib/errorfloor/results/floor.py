@@ -18,7 +18,7 @@ class FloorResults(DisplayResults):
     """An estimate of the floor, with its intervals and tests.
 
     Everything beyond the point estimates is computed on first use. A fit to a Dask table holds
-    its estimates, intervals and summaries, and raises ValueError for whatever needs the rows.
+    its estimates, intervals and summaries. Its tests and segments read the table again.
 
     Attributes
     ----------

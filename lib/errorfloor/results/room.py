@@ -10,9 +10,11 @@ from errorfloor.bounds import detection_sample_size
 from errorfloor.core import protocols
 from errorfloor.core.arrays import Array
 from errorfloor.core.records import Record
+from errorfloor.core.sample import Sample
 from errorfloor.core.validation import check_alpha, check_positive
 from errorfloor.data import alignment
 from errorfloor.inference import planning
+from errorfloor.inference.analysis import PerRow
 from errorfloor.inference.bins import MOST_BINS
 from errorfloor.reporting.segment_summary import segment_words
 from errorfloor.results.hypotheses import HypothesisTest
@@ -24,7 +26,7 @@ class Judged(NamedTuple):
     """A model's test, its squared error on each row (NaN without one), and its share of hits."""
 
     test: HypothesisTest
-    losses: Array
+    losses: PerRow
     accuracy: Record | None
 
 
@@ -61,7 +63,7 @@ class RoomResults(TestingResults):
             still has so few gets no interval. The floors are `ErrorFloor`'s in every model.
         """
         check_alpha(alpha)
-        splitter = Splitter.read(feature, self.model.sample, self.model.data)
+        splitter = self._read_splitter(feature)
         model = self._judged(results, predictions, folds)
         return floor_by_segment(self.analysis, splitter, model and model.losses, alpha, None)
 
@@ -76,7 +78,9 @@ class RoomResults(TestingResults):
         table = floor_by_segment(self.analysis, splitter, None, alpha, MOST_BINS)
         at = [segment_words(label) for label in table.index]
         if splitter.levels is None:
-            at = pd.Series(splitter.values).groupby(splitter.cut(MOST_BINS)[1]).median().tolist()
+            bins, codes = splitter.cut(MOST_BINS)
+            medians = pd.Series(splitter.values).groupby(codes).median()
+            at = [medians.get(splitter.labels(bins).index(label), np.nan) for label in table.index]
         noise = np.sqrt(table.iloc[:, 1:]).set_axis(["noise", "low", "high"], axis=1)
         noise.insert(0, "nobs", table["nobs"])
         return noise.set_axis(pd.Index(at, name=splitter.name))
@@ -119,6 +123,11 @@ class RoomResults(TestingResults):
         fewest = protocols.rows_needed(len(self.model.data.columns))
         if width is not None:
             check_positive("width", width)
+            if self.model._sample is None and self.analysis.is_pooled:
+                raise ValueError(
+                    "More pieces of a Dask table do not lower the bias that its interval allows "
+                    "for. Plan from a fit to rows in memory."
+                )
             if seen := self._grouping.seen:
                 raise ValueError(
                     f"This interval holds two floors, for the {seen} seen and for new ones, which "
@@ -128,19 +137,24 @@ class RoomResults(TestingResults):
         else:
             assert effect is not None
             least = detection_sample_size(effect, alpha, 0.8 if power is None else power).value
-            worth = planning.design_effect(self.model.sample, self.analysis.reference.predictions)
+            worth = planning.design_effect(
+                self.analysis.sample, self.analysis.reference.predictions
+            )
             rows = max(planning.SEARCH_COST * least * worth, fewest)
         step = 10 ** (int(math.log10(rows)) - 1)
         return int(math.ceil(rows / step - 1e-6) * step)
 
     @property
     def _splitters(self) -> list[Splitter]:
-        sample, labels = self.model.sample, self.model.data
+        sample, labels = self.analysis.sample, self.model.data
         return [Splitter.of_column(j, sample, labels) for j in range(len(labels.columns))]
+
+    def _read_splitter(self, feature: Any) -> Splitter:
+        return Splitter.read(feature, self.analysis.sample, self.model.data, self.model._table)
 
     def _splitter(self, feature: Any) -> Splitter:
         if feature is not None:
-            return Splitter.read(feature, self.model.sample, self.model.data)
+            return self._read_splitter(feature)
         if not (splitters := self._splitters):
             raise ValueError("The model has no features to plot the noise against.")
         return most_uneven(self.analysis, splitters)
@@ -151,16 +165,20 @@ class RoomResults(TestingResults):
         """The model that the arguments of `lack_of_fit` name, if they name one."""
         if all(given is None for given in (results, predictions, folds)):
             return None
-        sample, (test, means) = self.model.sample, self._judge(results, predictions, folds, margin)
-        losses = sample.losses(means)
-        w = sample.w * ~np.isnan(losses)
-        # The test's mean squared error allows for parameters that were fitted to these rows.
-        if mean := np.average(np.nan_to_num(losses), weights=w):
-            losses *= (test.mse or 0.0) / mean
+        test, means = self._judge(results, predictions, folds, margin)
+        losses = self.analysis.per_row(Sample.losses, means)
+        if in_sample := alignment.is_fitted_model(results):
+            # The test's mean squared error allows for parameters that were fitted to these rows.
+            mean = np.average(losses.sampled, weights=self.model.sample.w)
+            losses = PerRow(losses.sampled * (test.mse or 0.0) / (mean or 1.0))
         if self._figures.response_type not in ("binary", "classes"):
             return Judged(test, losses, None)
-        guesses = means.argmax(axis=1) if sample.classes else means[:, 0] > 0.5
-        share = float(np.average(guesses == sample.y, weights=w))
-        return Judged(
-            test, losses, {"share": share, "in_sample": alignment.is_fitted_model(results)}
-        )
+        hits, weight = self.analysis.total(_hits, means)
+        return Judged(test, losses, {"share": hits / weight, "in_sample": in_sample})
+
+
+def _hits(sample: Sample, means: Array) -> tuple[float, float]:
+    """The weight of the rows whose class is guessed, and of all that have a prediction."""
+    guesses = means.argmax(axis=1) if sample.classes else means[:, 0] > 0.5
+    w = sample.w * ~np.isnan(means[:, 0])
+    return float(w @ (guesses == sample.y)), float(w.sum())

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,15 +10,16 @@ import numpy as np
 import pandas as pd
 
 from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.protocols import LearntEstimate
 from errorfloor.core.records import Record
 from errorfloor.core.sample import Sample
 from errorfloor.data.alignment import align
 from errorfloor.data.columns import as_column
-from errorfloor.data.inputs import name_of
+from errorfloor.data.inputs import as_series, name_of
 from errorfloor.data.labels import Labels
-from errorfloor.inference.analysis import Analysis
+from errorfloor.inference.analysis import Analysis, PerRow
 from errorfloor.inference.bins import FEWEST_ROWS, MOST_BINS, Bins
-from errorfloor.inference.moments import Origin, RowTable
+from errorfloor.inference.moments import Moments, Origin, RowTable
 from errorfloor.inference.parameters import FLOOR
 from errorfloor.inference.segments import hot_spot, segment_moments, segment_parameters
 from errorfloor.reporting.segment_summary import MISSING, OTHERS
@@ -25,29 +27,36 @@ from errorfloor.reporting.segment_summary import MISSING, OTHERS
 
 @dataclass(frozen=True)
 class Splitter:
-    """A column that divides the sample's rows. A factor has `levels`; dates count from `origin`."""
+    """A column that divides the sample's rows. A factor has `levels`; dates count from `origin`.
+
+    The pieces of a Dask table hold it as their `column`, or else it is in the pandas `parts`.
+    """
 
     name: str
     values: Array
     levels: pd.Index | None = None
     origin: pd.Timestamp | None = None
+    column: int | None = None
+    parts: PerRow | None = None
 
     @classmethod
     def of_column(cls, column: int, sample: Sample, labels: Labels) -> "Splitter":
-        name, values = labels.columns[column], sample.x[:, column]
+        name = labels.columns[column]
         levels = labels.levels[name] if sample.is_factor[column] else None
-        if levels is not None and levels.hasnans:
-            values = np.where(values == len(levels) - 1, np.nan, values)
-        return cls(name, values, levels, labels.origins.get(name))
+        values = _feature_values(column, levels, sample)
+        return cls(name, values, levels, labels.origins.get(name), column)
 
     @classmethod
-    def read(cls, feature: Any, sample: Sample, labels: Labels) -> "Splitter":
-        """A feature of the model, by name or position, or one value for each row."""
+    def read(cls, feature: Any, sample: Sample, labels: Labels, table: Any = None) -> "Splitter":
+        """A feature of the model, by name or position, or one value for each row of any `table`."""
         if isinstance(feature, str | tuple) or not isinstance(feature, Iterable):
             try:
                 return cls.of_column(labels.find_column(feature), sample, labels)
             except ValueError as error:
                 raise ValueError(f"{error} For any other column, pass its values.") from None
+        if table is not None:
+            parts = PerRow(*table.beside("feature", feature))
+            return replace(cls.read(parts.sampled, sample, labels), parts=parts)
         series = align("feature", feature, labels)
         column = as_column(name_of(series, "segment"), series)
         if np.isinf(values := column.values.astype(float)).any():
@@ -59,6 +68,14 @@ class Splitter:
             )
         origin = pd.Timestamp(series.dropna().min()) if column.kind == "date" else None
         return cls(column.name, values, column.levels, origin)
+
+    def per_row(self, analysis: Analysis) -> PerRow:
+        """The values in the sample, and in the pieces of a Dask table."""
+        if self.column is not None:
+            return analysis.per_row(partial(_feature_values, self.column, self.levels))
+        if self.parts is not None:
+            return analysis.per_row(partial(_other_values, self.levels, self.origin), self.parts)
+        return PerRow(self.values)
 
     def cut(self, most: int | None = None) -> tuple[Bins, IntArray]:
         """The segments, with up to `most` levels on their own, and the one that each row is in."""
@@ -82,6 +99,25 @@ class Splitter:
         return [*ranges, MISSING]
 
 
+def _feature_values(column: int, levels: pd.Index | None, sample: Sample) -> Array:
+    values = sample.x[:, column]
+    if levels is not None and levels.hasnans:
+        return np.where(values == len(levels) - 1, np.nan, values)
+    return values
+
+
+def _other_values(
+    levels: pd.Index | None, origin: pd.Timestamp | None, _: Sample, part: Any
+) -> Array:
+    """A part of a column in the sample's codes or days. A level that is new has the code -1."""
+    series = as_series("feature", part)
+    if levels is not None:
+        return np.where(series.isna(), np.nan, levels.get_indexer(series.astype(object)))
+    column = as_column("feature", series)
+    later = (column.origin - origin) / pd.Timedelta(days=1) if column.origin and origin else 0.0
+    return np.asarray(column.values + later, float)
+
+
 def _same_split(values: Array, y: Array) -> bool:
     """Whether the two have the same ranks or, with few values, the same ties."""
     few = len(np.unique(y)) <= MOST_BINS
@@ -89,19 +125,18 @@ def _same_split(values: Array, y: Array) -> bool:
 
 
 def floor_by_segment(
-    analysis: Analysis, splitter: Splitter, losses: Array | None, alpha: float, most: int | None
+    analysis: Analysis, splitter: Splitter, losses: PerRow | None, alpha: float, most: int | None
 ) -> pd.DataFrame:
     """The table of `FloorResults.by`. `losses` are a model's, and NaN for rows that it lacks."""
-    table = RowTable.of_learnt(analysis.sample, analysis.reference)
     whole = analysis.parameters.reference or analysis.parameters
-    origin = Origin.of(table.sample, table.floor)
+    inputs = [splitter.per_row(analysis)]
     if losses is not None:
-        splitter = replace(splitter, values=np.where(np.isnan(losses), np.nan, splitter.values))
-    bins, codes = splitter.cut(most)
-    if losses is not None:
-        table, codes = replace(table, loss=losses), np.where(np.isnan(losses), -1, codes)
+        inputs.append(losses)
+        splitter = replace(splitter, values=splitter.values[~np.isnan(losses.sampled)])
+    bins, origin = splitter.cut(most)[0], Origin.of(analysis.sample, analysis.reference.floor)
+    sums = analysis.total(partial(_sum_piece, bins, origin), analysis, *inputs)
     names, rows = splitter.labels(bins), {}
-    for code, moments in sorted(segment_moments(table, codes, origin).items()):
+    for code, moments in sorted(sums.items()):
         own = segment_parameters(moments, whole)
         enough = own.nobs >= FEWEST_ROWS
         limits = own.conf_int(FLOOR, alpha, "two-sided", "honest") if enough else [np.nan] * 2
@@ -113,6 +148,20 @@ def floor_by_segment(
     if losses is None:
         return frame.drop(columns="mse")
     return frame.assign(room=(frame["mse"] - frame["floor"]).clip(lower=0))
+
+
+def _sum_piece(
+    bins: Bins,
+    origin: Origin,
+    sample: Sample,
+    fit: LearntEstimate,
+    values: Array,
+    losses: Array | None = None,
+) -> dict[int, Moments]:
+    table, codes = RowTable.of_learnt(sample, fit), bins.codes(values)
+    if losses is not None:
+        table, codes = replace(table, loss=losses), np.where(np.isnan(losses), -1, codes)
+    return segment_moments(table, codes, origin)
 
 
 def most_uneven(analysis: Analysis, splitters: list[Splitter]) -> Splitter:

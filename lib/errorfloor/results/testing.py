@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from errorfloor.core.arrays import Array
 from errorfloor.core.validation import check_alpha, check_positive
 from errorfloor.data import alignment
 from errorfloor.data.crossvalidation import cross_validate, is_estimator
+from errorfloor.data.inputs import refusal
+from errorfloor.inference.analysis import PerRow
 from errorfloor.inference.excess_risk import Loss
 from errorfloor.inference.misfit import model_risk
 from errorfloor.inference.terms import TermRisks
@@ -130,6 +131,7 @@ class TestingResults(FitResults):
             Instead: held-out or cross-validated predictions of any model. A Series is aligned
             by index and may cover only some rows; NaN marks a row without a prediction. For
             classes, a column of probabilities each: named, or in the sorted order of the labels.
+            With a Dask table, a Dask column of it.
         folds : array_like, int or splitter, optional
             The fold of each row. For an estimator also a scikit-learn splitter, or a number of
             folds (5 by default) that keep groups and runs of time whole.
@@ -152,27 +154,35 @@ class TestingResults(FitResults):
 
     def _judge(
         self, results: Any, predictions: Any, folds: Any, margin: float | None = None
-    ) -> tuple[HypothesisTest, Array]:
+    ) -> tuple[HypothesisTest, PerRow]:
         """The lack-of-fit test, and the model's means, in the shape of `Sample.responses`."""
         if margin is not None:
             check_positive("margin", margin)
         labels, model = self.model.data, self._read_model(results, predictions, folds)
-        misfit = model_risk(self.analysis, model.means, jacobian=model.jacobian, folds=model.folds)
+        means = PerRow(model.means, model.pieces)
+        misfit = model_risk(self.analysis, means, jacobian=model.jacobian, folds=model.folds)
         loss = Loss("the model's misfit", self._parameters.variance, margin, max_share=np.inf)
         title = f"Lack-of-fit test for {labels.response}"
         owners = {column: term for term, own in labels.terms.items() for column in own}
+        notes = model.notes + (BELOW_FLOOR,) * misfit.below_floor
+        if model.pieces and misfit.nobs < self.nobs:
+            notes += (f"The predictions were judged on the {misfit.nobs:,} rows that have one.",)
         test = replace(
             loss_test(misfit.risk, title, loss, self._grouping),
             mse=misfit.mse,
             floor=max(float(misfit.mse - misfit.risk.difference.value), 0.0),
             features=tuple(dict.fromkeys(owners[column] for column in misfit.columns)),
-            notes=model.notes + (BELOW_FLOOR,) * misfit.below_floor,
+            notes=notes,
         )
-        return test, model.means
+        return test, means
 
     def _read_model(self, results: Any, predictions: Any, folds: Any) -> alignment.Predictions:
         if (results is None) == (predictions is None):
             raise ValueError("Pass either a model or its predictions, and not both.")
+        if (table := self.model._table) is not None:
+            if results is not None or folds is not None:
+                raise refusal("Judging anything but a column of held-out predictions")
+            return table.predictions(predictions)
         sample, labels = self.model.sample, self.model.data
         if results is None:
             return alignment.read_predictions(predictions, sample, labels, folds)

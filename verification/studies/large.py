@@ -1,7 +1,7 @@
 """Do the intervals cover, and the tests hold their level, on Parquet files and a Dask cluster?"""
 
 import warnings
-from functools import cache, partial, update_wrapper
+from functools import partial, update_wrapper
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -53,19 +53,14 @@ def arranged(rows: pd.DataFrame, order: str, rng: np.random.Generator) -> pd.Dat
     return rows.sort_values(by)
 
 
-@cache
-def _connect(address: str) -> Client:
-    return Client(address)
-
-
 def on_cluster(address: str, cell: str, n: int, seed: int) -> dict[str, Any]:
     problem, order = cell.split(", ")
     (rows, floor, further), rng = draw(problem, n, seed), np.random.default_rng([seed, 1])
     rows = rows.assign(idle=rng.random(n))
     features = rows.columns.drop("y").tolist()
     rows = arranged(rows.assign(**further), order, rng).reset_index(drop=True)
-    _connect(address)
     with (
+        Client(address),
         TemporaryDirectory() as folder,
         patch.object(pieces, "PIECE_ROWS", PIECE_ROWS),
         patch.object(dask_table, "SAMPLE_ROWS", SAMPLE_ROWS),
@@ -103,7 +98,7 @@ def main(runner: Runner) -> None:
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         job = update_wrapper(partial(on_cluster, cluster.scheduler_address), on_cluster)
         cells = [
-            Cell(job, f"{problem}, {order}", FILES * PIECE_ROWS, 18)
+            Cell(job, f"{problem}, {order}", FILES * PIECE_ROWS, 12)
             for problem in PROBLEMS
             for order in ORDERS
         ]

@@ -158,9 +158,10 @@ class TestingResults(FitResults):
         """The lack-of-fit test, and the model's means, in the shape of `Sample.responses`."""
         if margin is not None:
             check_positive("margin", margin)
-        labels, model = self.model.data, self._read_model(results, predictions, folds)
+        labels, analysis = self.model.data, self.analysis
+        model = self._read_model(results, predictions, folds)
         means = PerRow(model.means, model.pieces)
-        misfit = model_risk(self.analysis, means, jacobian=model.jacobian, folds=model.folds)
+        misfit = model_risk(analysis, means, jacobian=model.jacobian, folds=model.folds)
         loss = Loss("the model's misfit", self._parameters.variance, margin, max_share=np.inf)
         title = f"Lack-of-fit test for {labels.response}"
         owners = {column: term for term, own in labels.terms.items() for column in own}

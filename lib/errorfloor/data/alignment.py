@@ -126,7 +126,8 @@ def _is_opposite(chances: Array, sample: Sample) -> bool:
     y, w, p = sample.y[rows], sample.w[rows], chances[rows]
     gain = w * ((y - p) ** 2 - (y - 1 + p) ** 2)
     constant, complement = w @ (y - w @ y / w.sum()) ** 2, w @ (y - 1 + p) ** 2
-    clear = gain.sum() > 3 * np.linalg.norm(gain - gain.mean())
+    # A constant that is merely off shows no coding.
+    clear = np.ptp(p) > 0 and gain.sum() > 3 * np.linalg.norm(gain - gain.mean())
     return bool(
         clear
         and (

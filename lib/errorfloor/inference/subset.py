@@ -69,7 +69,8 @@ def _risk(analysis: Analysis, keep: Sequence[int] | IntArray, probes: Probes) ->
         # What the fit leaves of the mean goes with any column that the kept ones partly predict.
         misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
         alignment, pieces = ALIGNMENT * min(2 * probes.explained, 1) ** 2, len(differences)
-        test = ScoreTest(scores, SHARES, 1 + independent * misfit * alignment**2, pieces=pieces)
+        bias = alignment * (independent * misfit) ** 0.5
+        test = ScoreTest(scores, SHARES, bias=bias, pieces=pieces)
         outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in levels)])
     difference = analysis.pool(differences, narrow)
     return ExcessRisk.from_scores(*outcome[:2], difference, full.floor / nobs)

@@ -122,6 +122,8 @@ def test_a_pipeline_is_cross_validated_on_the_original_columns(fitted, wages):
         test = fitted.lack_of_fit(pipeline, folds=given)
         assert_allclose([test.mse, test.statistic], [expected.mse, expected.statistic], rtol=1e-5)
     assert fitted.lack_of_fit(pipeline, folds=TimeSeriesSplit(2)).features[0] == "age"
+    with pytest.raises(TypeError, match="not its splits"):
+        fitted.lack_of_fit(pipeline, folds=list(folds.split(wages)))
     with pytest.raises(ValueError, match="at most once"):
         fitted.lack_of_fit(pipeline, folds=ShuffleSplit(random_state=0))
 

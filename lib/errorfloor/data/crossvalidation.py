@@ -1,6 +1,7 @@
 """Cross-validated predictions of a scikit-learn estimator, by folds that share no noise."""
 
 import warnings
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -89,6 +90,8 @@ def _given_splits(folds: Any, sample: Sample, labels: Labels) -> list[Split]:
     if isinstance(folds, Integral):
         shuffle = {"shuffle": True, "random_state": 0} if cluster is None else {}
         folds = (KFold if cluster is None or time is not None else GroupKFold)(folds, **shuffle)
+    elif isinstance(folds, Iterator) or (isinstance(folds, list) and tuple in map(type, folds)):
+        raise TypeError("folds must be a splitter itself, not its splits: their rows may differ.")
     elif not hasattr(folds, "get_n_splits"):
         return list(PredefinedSplit(read_folds(folds, sample.y, labels)).split())
     order = np.arange(len(sample)) if time is None else np.argsort(time, kind="stable")

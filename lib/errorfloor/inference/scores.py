@@ -264,9 +264,9 @@ class ScoreTest:
         if not named.any():
             return ()
         columns: list[int] = []
-        sums = self.sums.copy()
+        sums, evidence = self.sums.copy(), np.where(named, np.inf, -np.inf)
         for _ in range(MOST_STEPS):
-            evidence = np.where(named, np.concatenate(self._evidence(sums)), -np.inf)
+            evidence = np.minimum(evidence, np.concatenate(self._evidence(sums)))
             forms, k = tests[int(evidence.argmax())]
             if evidence.max() < np.log(100 if columns else 5):
                 break

@@ -1,7 +1,6 @@
 """Do the intervals cover, and the tests hold their level, on Parquet files and a Dask cluster?"""
 
 import warnings
-from functools import partial, update_wrapper
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -96,7 +95,11 @@ def coverage(rows: pd.DataFrame, by: Any) -> pd.DataFrame:
 def main(runner: Runner) -> None:
     local = {"host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
-        job = update_wrapper(partial(on_cluster, cluster.scheduler_address), on_cluster)
+        address = cluster.scheduler_address
+
+        def job(cell: str, n: int, seed: int) -> dict[str, Any]:
+            return on_cluster(address, cell, n, seed)
+
         cells = [
             Cell(job, f"{problem}, {order}", FILES * PIECE_ROWS, 12)
             for problem in PROBLEMS

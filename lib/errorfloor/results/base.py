@@ -98,6 +98,11 @@ class FitResults(ParameterResults, Stored):
     @cached_property
     def analysis(self) -> Analysis:
         """The inference on arrays. Loaded results fit their rows again for it."""
+        if self.model._sample is None:
+            raise ValueError(
+                "This cannot run on a Dask table with Partition, or from stored results. Fit "
+                "ErrorFloor to the table, or use a random sample that fits in memory."
+            )
         return Analysis(self.model.sample, self.model._method(self._n_jobs, self._options))
 
     @property

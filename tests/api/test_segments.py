@@ -13,6 +13,7 @@ from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
 from errorfloor.inference.bins import Bins
 from errorfloor.inference.moments import Origin, RowTable
+from errorfloor.inference.planning import SEARCH_COST
 from errorfloor.inference.segments import hot_spot, segment_moments, segment_parameters
 
 N, SPREAD = 450, {"east": 0.5, "north": 1.0, "west": 2.0}
@@ -102,7 +103,10 @@ def test_weights_and_classes_reach_the_segments(data):
     )
     (row,) = fit.by(np.zeros(200)).to_numpy()
     assert row == pytest.approx([200, fit.floor, *fit.conf_int().loc["floor"]])
-    assert fit.rows_needed(effect=0.02) > 1.3 * 2.2 * ef.bounds.detection_sample_size(0.02).value
+    assert (
+        fit.rows_needed(effect=0.02)
+        > 1.3 * SEARCH_COST * ef.bounds.detection_sample_size(0.02).value
+    )
 
 
 def test_what_cannot_be_split_is_refused(data, fit):
@@ -179,7 +183,7 @@ def test_the_pilots_own_width_needs_its_own_rows(fit):
 
 def test_an_effect_needs_more_rows_than_the_bound_and_more_in_clusters(fit):
     rows = fit.rows_needed(effect=0.02, power=0.9)
-    assert 1.6 < 0.02 / ef.bounds.detectable_effect(rows, power=0.9).value < 3
+    assert 3.5 < 0.02 / ef.bounds.detectable_effect(rows, power=0.9).value < 6
     rng, groups = np.random.default_rng(0), np.arange(200) // 4
     y = rng.standard_normal(50)[groups] + 0.1 * rng.standard_normal(200)
     clustered = ef.ErrorFloor(y, rng.random(200), groups=groups).fit()

@@ -31,8 +31,8 @@ SHAPES = {
     "product": lambda z, a: z * a / a.std(),
 }
 EFFECT_PROBLEMS = ("simulated", "wages trees", "computers trees")
-EFFECT, POWER, TRIALS = 0.04, 0.8, 12
-TRIED_ROWS = (220, 500)
+EFFECT, POWER, TRIALS = 0.04, 0.8, 8
+TRIED_ROWS = (450, 900)
 
 
 def inside(column: pd.Series, label: Any, labels: pd.Index) -> pd.Series:

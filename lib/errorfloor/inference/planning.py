@@ -11,7 +11,7 @@ from errorfloor.inference.parameters import FLOOR, Parameters
 
 BIAS_RATE = 0.45  # the allowances for bias fall as the rows to minus this power
 # The subset test needs about this many times the rows of a test that knows the effect's shape.
-SEARCH_COST = 2.2
+SEARCH_COST = 4.5
 MOST_ROWS = 1e15
 
 

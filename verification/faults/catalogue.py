@@ -209,7 +209,7 @@ FAULTS = [
     Fault(
         "The scores get no allowance for their drift",
         "inference/scores.py",
-        "UNRESOLVED = 4.0",
+        "UNRESOLVED = 6.0",
         "UNRESOLVED = 0.0",
         "tests/inference/test_gaps.py::test_a_score_that_closer_fits_shrank_is_not_trusted",
     ),

@@ -49,10 +49,10 @@ def main(runner: Runner) -> None:
     }
     write(
         "peers",
-        "# Other tests of a subset, on the same samples",
+        "# Other tests of a subset, on the same problems",
         "Written by `python -m verification peers`. Rejections at the 5% level at n = 500, from "
         f"{len(tests) // len(rates)} samples a problem: read these as sizes, not digits. "
-        "[The subset study](subsets.md) has `ErrorFloor` on the first of these samples.",
+        "[The subset study](subsets.md) has `ErrorFloor` on these problems.",
         "hidimstat and vimpy use `HistGradientBoostingRegressor`. RCIT (causal-learn) tests full "
         "conditional independence, so `null_variance_only` is no null of its own.",
         table(pd.concat([rates, pd.DataFrame(overall).T]).rename_axis("problem")),

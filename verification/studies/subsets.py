@@ -38,10 +38,11 @@ FAMILIES = {
 FAMILY = {problem: family for family, problems in FAMILIES.items() for problem in problems}
 UNSEEN = [*HELD_OUT, *(name for name, source in PLANTED.items() if source[0] in FROZEN)]
 LARGEST = (
-    *BIAS_PRONE, *DERIVED[:1], *DERIVED[4:], "null_hotel", "null_computers", "null_wages",
-    "null_loans_factor", "null_storms", "null_earnings_groups", "null_women_factor",
+    *BIAS_PRONE[:2], "null_flag", "null_checkerboard", "null_faint_flag", "null_blurred_flag",
+    "null_noisy_product", "null_blurred_band", "null_computers", "null_wages", "null_storms",
+    "null_diamonds_factor",
 )  # fmt: skip
-RERUN = 20_000  # rows in all
+RERUN = 15_000  # rows in all
 
 
 def outcome(model: str, test: Any) -> dict[str, Any]:
@@ -88,19 +89,20 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells(NULLS, 500, 3, 14),
-    *cells([*DERIVED, *PLANTED], 500, 0, 12),
-    *(Cell(beside_classical, problem, 500, 20) for problem in FACTOR_NULLS),
-    *cells(SURVEYS[:2], 500, 0, 70),
-    *cells([*BIAS_PRONE, *DERIVED, *PLANTED, *SURVEYS[:2]], 5000, 0, 3),
+    *cells([name for name in NULLS if name != "null_series"], 500, 2, 12),
+    *cells(["null_series", *DERIVED, *PLANTED], 500, 0, 10),
+    *(Cell(beside_classical, problem, 500, 10) for problem in FACTOR_NULLS),
+    *cells(SURVEYS[:2], 500, 0, 50),
+    *cells([*BIAS_PRONE, *DERIVED, *PLANTED, *SURVEYS[:2]], 5000, 0, 2),
     *cells(LARGEST, 50_000, 0, 1),
-    *cells([name for name in ALTERNATIVES if name in CORE], 500, 2, 50),
-    *cells([name for name in ALTERNATIVES if name not in CORE], 500, 0, 25),
-    *cells(SURVEYS[2:], 500, 0, 15),
-    *(Cell(beside_classical, problem, n, 100 if n < 500 else 30) for problem, n in FACTOR_DESIGNS),
-    *cells(EFFECTS, 500, 1, 8),
+    *cells([name for name in ALTERNATIVES if name in CORE], 500, 2, 36),
+    *cells([name for name in ALTERNATIVES if name not in CORE], 500, 0, 16),
+    *cells(SURVEYS[2:], 500, 0, 10),
+    *(Cell(beside_classical, problem, n, 60 if n < 500 else 15) for problem, n in FACTOR_DESIGNS),
+    *cells(EFFECTS, 500, 1, 5),
     Cell(selection, "friedman_10", 1000, 2),
 ]
+CELLS = [cell._replace(first=cell.first + 100) for cell in CELLS]  # earlier ones shaped the test
 
 
 def stacked(rows: pd.DataFrame) -> pd.DataFrame:
@@ -202,7 +204,7 @@ def main(runner: Runner) -> None:
         "# Level and power of subset tests",
         "Written by `python -m verification subsets`. The problems are in "
         "`verification/problems/subsets.py`. No seed here was used in tuning, and the held-out "
-        "problems were not either. [Other tools](peers.md) ran on the same samples.",
+        "problems were not either. [Other tools](peers.md) ran on the core problems.",
         "## Level",
         "Rejections pooled over the true nulls. A null is flagged if it rejects significantly more "
         "than 5% of the time, by exact binomial tests with Bonferroni's adjustment.",

@@ -100,6 +100,7 @@ class Residualiser:
         self.centre, spread = w @ (own - fitted) / w.sum(), (own - fitted).std(axis=0)
         # What is left of a function of the kept columns is rounding, not information.
         self.scale = np.where(spread > NEGLIGIBLE * own.std(axis=0), spread, np.inf)
+        self.scale[np.ptp(own, axis=0) == 0] = len(own) ** -0.5  # too sparse to show in these rows
         if self.waves > 1:
             self.ranks, self.fit_ranks = Ranks(own[:, 0]), Ranks(fitted[:, 0])
             self.fit_waves = int(24 * min(fitted.var() / (own.var() or 1.0), 1) ** 2)

@@ -23,7 +23,7 @@ MIN_ENERGY = 0.01  # of a probe's direction; with less left, misfit would outwei
 FEW_ROWS = 4.0  # times the kurtosis of the residuals
 UNITS = 1000
 MOST_CLASSES = 8
-UNRESOLVED = 4.0  # over the cube root of the rows: the share of a drift that may be left as bias
+UNRESOLVED = 6.0  # over the cube root of the rows: the share of a drift that may be left as bias
 CRITICAL_Z = 2.5
 MOST_STEPS = 10
 
@@ -179,9 +179,11 @@ class Forms:
         Where closer fits to the kept columns took much out of a score, they have left some in.
         """
         score, drift = np.moveaxis(self.whiten(sums), 2, 0)
-        bias = unresolved * np.sqrt(np.maximum(np.vecdot(drift, drift) - self.chance, 0))
+        length = np.linalg.norm(score, axis=1) + 1e-30
+        raised = np.minimum(np.vecdot(score, drift) / length, 0)  # that part is no sign of bias
+        bias = unresolved * np.sqrt((np.vecdot(drift, drift) - raised**2 - self.chance).clip(0))
         bias += allowance * np.sqrt(self.mean / self.df.clip(1))
-        kept = np.maximum(1 - bias / (np.linalg.norm(score, axis=1) + 1e-30), 0) * self.shrink
+        kept = np.maximum(1 - bias / length, 0) * self.shrink
         return self.evidence((score * kept[:, None])[..., None])[0]
 
 

@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 
-from errorfloor.inference.levels import many_levels_test, rare_level_test
+from errorfloor.core.sample import Sample
+from errorfloor.inference.levels import block_test, many_levels_test, rare_level_test
 
 NOISES = {
     "normal": lambda rng, level: rng.normal(size=len(level)),
@@ -43,3 +45,12 @@ def test_events_in_a_rare_level_get_about_their_binomial_chance(events):
     found = rare_level_test(level, centred(y), np.full((2000, 1), y.mean())).log_pvalue
     exact = stats.binom.logsf(events - 1, 20, y.mean())
     assert exact <= found <= 0.6 * exact
+
+
+def test_small_blocks_get_the_f_test_of_two_way_anova(rng):
+    x, y = np.c_[np.arange(24) // 4, np.arange(24) % 4].astype(float), rng.normal(size=24)
+    blocks, levels = (np.eye(6)[column.astype(int)] for column in x.T)
+    small, large = sm.OLS(y, blocks).fit(), sm.OLS(y, np.c_[blocks, levels[:, 1:4]]).fit()
+    found = block_test(Sample(y, x, np.array([True, True])), [1])
+    assert np.exp(found.log_pvalue) == pytest.approx(large.compare_f_test(small)[1])
+    assert not block_test(Sample.numeric(y, x), [1]).share

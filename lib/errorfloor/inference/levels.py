@@ -3,12 +3,15 @@
 They are for independent rows.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy import stats
 from scipy.linalg import orth
 from scipy.special import logsumexp, ndtri_exp
 
 from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.ordering import rank_rows
 from errorfloor.core.sample import Sample
 from errorfloor.inference.probes import LEVELS, SHARES
 from errorfloor.inference.scores import Outcome, log_odds
@@ -85,6 +88,23 @@ def is_small_design(sample: Sample) -> bool:
 
 def is_class(sample: Sample) -> bool:
     return bool(sample.classes or np.isin(sample.y, [0, 1]).all())
+
+
+def block_test(sample: Sample, dropped: Collection[int]) -> Outcome:
+    """The F test of some factors in a small design whose other columns form replicated blocks.
+
+    Contrasts shrink the blocks' effects, which in so few rows costs much power.
+    """
+    kept = [j for j in range(sample.x.shape[1]) if j not in dropped]
+    if not (kept and is_small_design(sample)):
+        return Outcome()
+    n, blocks = len(sample), rank_rows(sample.x[:, kept].T, len(sample))
+    levels = {j: rank_rows([sample.x[:, j]], n) for j in dropped}
+    are_factors = all(sample.is_factor[j] or level.max() == 1 for j, level in levels.items())
+    if not are_factors or blocks.max() + sum(level.max() for level in levels.values()) > 2 * n / 3:
+        return Outcome()
+    added = np.hstack([np.eye(n)[level] for level in levels.values()])
+    return f_test(sample.y - sample.y.mean(), np.eye(n)[blocks], added, LEVELS)
 
 
 def f_test(errors: Array, fitted: Array, added: Array, kind: str) -> Outcome:

@@ -15,6 +15,7 @@ STUDIES = (
     "real",
     "peers",
     "room",
+    "shared_noise",
     "shares",
     "classes",
     "weights",

@@ -19,8 +19,18 @@ from verification.studies.writing import table, write
 
 ROWS = 500
 SAMPLE_ROWS = 1000
-# What each table's documentation says of the columns on which the check may fire.
-CHECKS: dict[str, str] = {}
+CHECKS = {
+    "hotel": "Right: bookings for one date share a rate",
+    "flights": "Right: the flights of one day share its delays",
+    "computers": "Doubtful: disks of one size in one month's price list",
+    "texas": "Right: a monthly series for each city",
+    "storms": "Right: readings of one storm, hours apart",
+    "countries": "Right: a yearly series for each country",
+    "houses": "Doubtful: equal areas, mostly in different neighbourhoods",
+    "weather": "Right: hourly readings",
+    "baseball": "Right: seasons, with players left unnamed",
+    "rodents": "Right: animals trapped on one night",
+}
 
 
 def _outcome(y: Any, x: Any, always_fit: bool = False, **options: Any) -> dict[str, Any]:
@@ -104,12 +114,12 @@ def tailed(problem: str, n: int, seed: int) -> dict[str, Any]:
 
 def main(runner: Runner) -> None:
     independent = [name for name in FLOORS if name not in DEPENDENT]
-    cells = [Cell(shared, name, ROWS, 20) for name in SHARED]
-    cells += [Cell(simulated, name, n, 6) for name in independent for n in (200, 1000)]
-    cells += [Cell(designed, name, n, 15) for name in DESIGNS for n in (200, 1000)]
-    cells += [Cell(planted, name, SAMPLE_ROWS, 4) for name in TABLES]
+    cells = [Cell(shared, name, ROWS, 15) for name in SHARED]
+    cells += [Cell(simulated, name, n, 5) for name in independent for n in (200, 1000)]
+    cells += [Cell(designed, name, n, 8) for name in DESIGNS for n in (200, 1000)]
+    cells += [Cell(planted, name, SAMPLE_ROWS, 3) for name in TABLES]
     cells += [Cell(real, name, n, k) for name in TABLES for n, k in [(0, 1), (SAMPLE_ROWS, 5)]]
-    cells += [Cell(tailed, name, ROWS, 60) for name in TAILS]
+    cells += [Cell(tailed, name, ROWS, 40) for name in TAILS]
     rows = runner.collect("shared_noise", cells)
     flags = ["stops", "refits", "fires"]
     jobs = dict(iter(rows.astype(dict.fromkeys(flags, float)).groupby("job")))

@@ -87,7 +87,8 @@ def _dask(y: pd.Series, x: pd.DataFrame) -> Measurement:
     ):
         for number, rows in enumerate(np.array_split(np.arange(len(y)), FILES)):
             x.iloc[rows].assign(y=y).to_parquet(Path(scratch) / f"{number}.parquet")
-        client.run(_warm_worker, y[:300], x[:300])
+        warm = partial(client.submit, _warm_worker, y[:300], x[:300], pure=False)
+        client.gather([warm(workers=[worker]) for worker in client.nthreads()])
         table = dd.read_parquet(scratch)
         reading = _feature(_interval, table["y"], table.drop(columns="y"))
         return replace(reading, megabytes=max(client.run(peak_megabytes).values()))

@@ -13,6 +13,7 @@ from errorfloor.core.arrays import IntArray
 from errorfloor.core.protocols import Learner, LearntEstimate
 from errorfloor.core.sample import Sample
 from errorfloor.distributed.frames import fold
+from errorfloor.distributed.memory import reusing_memory
 from errorfloor.distributed.order import OrderEffect, order_effect
 from errorfloor.distributed.table import DaskTable
 from errorfloor.inference.analysis import Analysis, Method, PerRow
@@ -113,8 +114,9 @@ def _on_piece(
     piece: Sample,
     *parts: Any,
 ) -> Any:
-    inputs = [fits[k](piece) if k in fits else part for k, part in enumerate(parts)]
-    return work(_narrow(piece, columns), *inputs)
+    with reusing_memory():
+        inputs = [fits[k](piece) if k in fits else part for k, part in enumerate(parts)]
+        return work(_narrow(piece, columns), *inputs)
 
 
 def _added(first: Any, second: Any) -> Any:

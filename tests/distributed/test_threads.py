@@ -7,7 +7,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import errorfloor as ef
-from errorfloor.core.parallel import map_tasks
+from errorfloor.core.parallel import map_tasks, one_blas_thread
 from errorfloor.distributed import kernel
 
 
@@ -64,3 +64,17 @@ def test_dask_threads_keep_blas_on_one_thread(two_blas_threads, rows, spread, mo
     with dask.config.set(scheduler="threads", num_workers=2):
         assert model.fit(n_jobs=2).to_dict() == expected
     assert seen == [{1}] * 3
+
+
+def test_blas_is_limited_from_any_thread(two_blas_threads):
+    seen = []
+
+    def look():
+        with one_blas_thread():
+            seen.append(blas_threads())
+
+    look()
+    other = threading.Thread(target=look)
+    other.start()
+    other.join()
+    assert seen == [{1}, {1}]

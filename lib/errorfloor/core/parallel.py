@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 from tqdm import tqdm
 
 Item = TypeVar("Item")
@@ -38,16 +38,26 @@ def _thread_pools() -> ThreadpoolController:
 
 
 @contextmanager
+def _in_control() -> Iterator[None]:
+    """From 3.8 on, threadpoolctl ignores all threads but the first that set a limit."""
+    release = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
+    with _blas_lock:
+        release(force=True)
+        yield
+        release(force=True)
+
+
+@contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Keep BLAS on one thread, so that rounding does not depend on the number of cores."""
     # The limit is the whole process's, so only the last of several threads may lift it.
-    with _blas_lock:
+    with _in_control():
         limit = _blas_users[0] if _blas_users else _thread_pools().limit(limits=1, user_api="blas")
         _blas_users.append(limit)
     try:
         yield
     finally:
-        with _blas_lock:
+        with _in_control():
             _blas_users.pop()
             if not _blas_users:
                 limit.restore_original_limits()

@@ -134,3 +134,10 @@ def test_the_command_writes_a_page_and_tests_for_a_folder(rows, spread, tmp_path
     assert all(term["pvalue"] < 0.001 for term in found["term_tests"]["terms"])
     assert found["selection"]["kept"] == ["a", "site"]
     assert sum(segment["nobs"] for segment in found["by"]["segments"]) == 400
+
+
+def test_a_table_sorted_by_the_dropped_column_is_tested_on_the_sample_with_a_note(rows, spread):
+    table = spread(rows.sort_values("hidden"))
+    test = ef.ErrorFloor.from_formula("y ~ a + site + hidden", table).fit().subset_test("hidden")
+    assert test.pvalue < 1e-6
+    assert "only a random sample of 600 rows" in test.notes[0]

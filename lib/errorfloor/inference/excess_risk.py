@@ -118,6 +118,8 @@ class ExcessRisk:
         The kind of effect that scored highest.
     effect : float
         The estimated excess, never negative.
+    reason : str
+        What the reader should know about the rows that were tested.
     """
 
     statistic: float
@@ -125,6 +127,7 @@ class ExcessRisk:
     effect: float
     difference: Difference
     noise_per_row: float  # the excess that one unit of squared z-score proves
+    reason: str = ""
 
     @classmethod
     def from_scores(

@@ -1,6 +1,7 @@
 """Tests of L* = L*(I): do the kept columns suffice?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from typing import cast
@@ -23,6 +24,10 @@ from errorfloor.inference.probes import MOST_LEVELS, SHARES, Probes
 from errorfloor.inference.scores import Outcome, Scores, ScoreTest, fewer_classes, pooled, units
 
 FLIPS = 200
+ONLY_SAMPLED = (
+    "The table's order follows a dropped feature, so its test used only a random sample of {:,} "
+    "rows. To use all, shuffle them."
+)
 ALIGNMENT = 0.08  # a probe's correlation with the misfit, set on planted nulls
 
 
@@ -73,7 +78,10 @@ def _risk(analysis: Analysis, keep: Sequence[int] | IntArray, probes: Probes) ->
         test = ScoreTest(scores, SHARES, bias=bias, pieces=pieces)
         outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in levels)])
     difference = analysis.pool(differences, narrow)
-    return ExcessRisk.from_scores(*outcome[:2], difference, full.floor / nobs)
+    risk = ExcessRisk.from_scores(*outcome[:2], difference, full.floor / nobs)
+    if analysis.is_pooled and not narrow.is_pooled:
+        return replace(risk, reason=ONLY_SAMPLED.format(nobs))
+    return risk
 
 
 def _sum_piece(

@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from errorfloor.core.records import Record, plain
 from errorfloor.core.validation import Alternative, check_alpha, side
 from errorfloor.data.grouping import Grouping
-from errorfloor.inference.excess_risk import AnyRisk, Loss, NoExcessRisk
+from errorfloor.inference.excess_risk import AnyRisk, Loss
 from errorfloor.inference.parameters import NormalInterval, ParameterInterval
 from errorfloor.reporting.document import Printable, Summary
 from errorfloor.reporting.hypothesis_summaries import hypothesis_summary
@@ -119,8 +119,8 @@ class HypothesisTest(Stored, Printable):
 
 
 def reasons(risk: AnyRisk) -> tuple[str, ...]:
-    """Why the loss is exactly 0, if that is for a reason found in the rows."""
-    return (risk.reason,) if isinstance(risk, NoExcessRisk) and risk.reason else ()
+    """Why the loss is exactly 0, or why only some rows were tested, if either is so."""
+    return (risk.reason,) if risk.reason else ()
 
 
 def loss_test(risk: AnyRisk, title: str, loss: Loss, grouping: Grouping) -> HypothesisTest:

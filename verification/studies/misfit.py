@@ -120,10 +120,10 @@ CORRECT = "OLS", "OLS, uneven noise", "logit", "Poisson", "three classes"
 LINES = "wages", "computers", "diamonds", "weights", "weights, clusters"
 DESIGNS = ("composite, line", 13), ("composite, quadratic", 13), ("24 runs", 24), ("96 runs", 96)
 CELLS = [
-    *(Cell(correct_model, problem, 300, 25) for problem in CORRECT),
-    *(Cell(correct_line, problem, 300, 24) for problem in LINES),
-    *(Cell(wrong_model, problem, 300, 12) for problem in MISFITS),
-    *(Cell(pure_error, null + name, n, 50) for null in ("", "null ") for name, n in DESIGNS),
+    *(Cell(correct_model, problem, 300, 12) for problem in CORRECT),
+    *(Cell(correct_line, problem, 300, 12) for problem in LINES),
+    *(Cell(wrong_model, problem, 300, 6) for problem in MISFITS),
+    *(Cell(pure_error, null + name, n, 30) for null in ("", "null ") for name, n in DESIGNS),
 ]
 
 

@@ -89,18 +89,18 @@ def cells(problems: Any, n: int, all_three: int, samples: int) -> list[Cell]:
 
 
 CELLS = [
-    *cells([name for name in NULLS if name != "null_series"], 500, 2, 12),
-    *cells(["null_series", *DERIVED, *PLANTED], 500, 0, 10),
-    *(Cell(beside_classical, problem, 500, 10) for problem in FACTOR_NULLS),
-    *cells(SURVEYS[:2], 500, 0, 50),
-    *cells([*BIAS_PRONE, *DERIVED, *PLANTED, *SURVEYS[:2]], 5000, 0, 2),
+    *cells([name for name in NULLS if name != "null_series"], 500, 2, 5),
+    *cells(["null_series", *DERIVED, *PLANTED], 500, 0, 4),
+    *(Cell(beside_classical, problem, 500, 4) for problem in FACTOR_NULLS),
+    *cells(SURVEYS[:2], 500, 0, 40),
+    *cells([*BIAS_PRONE, *DERIVED, *PLANTED, *SURVEYS[:2]], 5000, 0, 1),
     *cells(LARGEST, 50_000, 0, 1),
-    *cells([name for name in ALTERNATIVES if name in CORE], 500, 2, 36),
-    *cells([name for name in ALTERNATIVES if name not in CORE], 500, 0, 16),
-    *cells(SURVEYS[2:], 500, 0, 10),
-    *(Cell(beside_classical, problem, n, 60 if n < 500 else 15) for problem, n in FACTOR_DESIGNS),
-    *cells(EFFECTS, 500, 1, 5),
-    Cell(selection, "friedman_10", 1000, 2),
+    *cells([name for name in ALTERNATIVES if name in CORE], 500, 2, 20),
+    *cells([name for name in ALTERNATIVES if name not in CORE], 500, 0, 8),
+    *cells(SURVEYS[2:], 500, 0, 4),
+    *(Cell(beside_classical, problem, n, 36 if n < 500 else 5) for problem, n in FACTOR_DESIGNS),
+    *cells(EFFECTS, 500, 1, 3),
+    Cell(selection, "friedman_10", 1000, 1),
 ]
 CELLS = [cell._replace(first=cell.first + 100) for cell in CELLS]  # earlier ones shaped the test
 

@@ -39,10 +39,10 @@ FAMILY = {problem: family for family, problems in FAMILIES.items() for problem i
 UNSEEN = [*HELD_OUT, *(name for name, source in PLANTED.items() if source[0] in FROZEN)]
 LARGEST = (
     *BIAS_PRONE[:2], "null_flag", "null_checkerboard", "null_faint_flag", "null_blurred_flag",
-    "null_noisy_product", "null_blurred_band", "null_computers", "null_wages", "null_storms",
+    "null_noisy_product", "null_blurred_band", "null_storms",
     "null_diamonds_factor",
 )  # fmt: skip
-RERUN = 15_000  # rows in all
+RERUN = 6000  # rows in all
 
 
 def outcome(model: str, test: Any) -> dict[str, Any]:

@@ -23,7 +23,7 @@ MOST_ROWS = 4000  # the steps are too few to draw more evidence than this
 # Step sizes relative to `RATE`, and the precisions of normal priors around the start.
 SPEEDS = {
     "scale": 0.5, "noise": 0.5, "typical": 0.5, "relevance": 0.6, "blends": 0.3, "loadings": 0.15,
-    "noise_waves": 0.45, "noise_levels": 0.3,
+    "noise_waves": 0.15, "noise_levels": 0.15,
 }  # fmt: skip
 PRECISIONS = {
     "amplitudes": 1 / 25, "correlation": 1 / 4, "typical": 1 / 50, "own": 1 / 9, "warps": 1.0,
@@ -32,7 +32,8 @@ PRECISIONS = {
 SPARSITY = 0.2
 FINE_SPARSITY = 6.0  # the fine kernel could otherwise pass for noise
 LOADING_SPARSITY = 1.0
-NOISE_SPARSITY = 1.5
+NOISE_SPARSITY = 2.5
+NOISE_HASTE = 12.0  # a large effect on the noise moves faster, or the kernels would pass for it
 NOISE_PREFERENCE = 0.3
 # The share of the steps over which the penalties set in. A projection needs time to find its aim.
 ONSET = 0.1
@@ -63,7 +64,7 @@ def learn(
     # With all rows in every step, the many parameters would fit the noise.
     size = int(np.clip(-(-len(train) // 2), FEWEST_BATCH_ROWS, BATCH_ROWS * effort**0.5))
     evidence = min(len(train), MOST_ROWS) * _rank(design.y[train[:MOST_ROWS]]) * (1 + design.dither)
-    mean, square = np.zeros((2, len(centre)))
+    move, (mean, square) = Parameters(encoding), np.zeros((2, len(centre)))
     batches: list[IntArray] = []
     for step in range(1, steps + 1):
         covariance, near = Covariance(theta), step > RANDOM_STEPS * afresh * effort
@@ -76,7 +77,10 @@ def learn(
         mean += (slope - mean) * (0.2 / (1 - 0.8**step))
         square += (slope**2 - square) * (0.05 / (1 - 0.95**step))
         cooling = min(2 * (1 - (step - 1) / steps), 1)
-        theta.vector -= cooling * speeds * mean / (np.sqrt(square) + 0.05)
+        move.vector[:] = cooling * speeds * mean / (np.sqrt(square) + 0.05)
+        sizes = np.sum(theta.noise_waves**2, axis=1, keepdims=True)
+        move.noise_waves *= 1 + NOISE_HASTE * np.minimum(sizes, 0.5)
+        theta.vector -= move.vector
     return theta
 
 

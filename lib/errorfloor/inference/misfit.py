@@ -17,7 +17,15 @@ from errorfloor.inference.coordinates import Ranks, cosines, side_by_side
 from errorfloor.inference.excess_risk import Difference, ExcessRisk
 from errorfloor.inference.levels import f_test, is_small_design, many_levels_test
 from errorfloor.inference.probes import LEVELS, MOST_LEVELS, SHARES, Probe, Probes
-from errorfloor.inference.scores import Outcome, Scores, ScoreTest, fewer_classes, pooled, units
+from errorfloor.inference.scores import (
+    Outcome,
+    Scores,
+    ScoreTest,
+    fewer_classes,
+    pooled,
+    units,
+    weighting_inflation,
+)
 
 LINK = "a bend in the predictions"
 REPLICATES = "a miss of the replicates' means"
@@ -79,11 +87,13 @@ def model_risk(
         work = partial(_sum_piece, judge, jacobian, folds)
         nobs, differences, scores, others = analysis.total(work, analysis, predictions)
         difference, pieces = analysis.pool(differences), len(differences)
-        below_floor = _is_below_floor(difference, difference.most)
+        below_floor = _is_below_floor(difference, float(sample.deviations.mean()))
         # A correct model trained on as many other rows errs by as much as the scores vary.
         # Across folds these errors cancel, and a fit to these rows has absorbed them.
         inflation = 2.0 if jacobian is None and folds is None else 1.0
-        test = ScoreTest(scores, MISFIT_SHARES, inflation, pieces=pieces)
+        test = ScoreTest(
+            scores, MISFIT_SHARES, inflation * weighting_inflation(sample), pieces=pieces
+        )
         outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in others)])
         risk = ExcessRisk.from_scores(*outcome[:2], difference, analysis.reference.floor / nobs)
         return Misfit(risk, difference.most, test.columns(), below_floor, nobs)
@@ -175,9 +185,10 @@ def _difference(
     )
 
 
-def _is_below_floor(difference: Difference, mse: float) -> bool:
+def _is_below_floor(difference: Difference, variance: float) -> bool:
     """Whether the error is clearly below the floor. Below its lower limit too, it is refused."""
-    chance = IN_SAMPLE_Z * np.hypot(difference.error, difference.resolution / 2)
+    mse, rounding = difference.most, 1e-12 * variance
+    chance = IN_SAMPLE_Z * np.hypot(difference.error, difference.resolution / 2) + rounding
     if -difference.value > chance + difference.too_low:
         raise ValueError(
             f"The model has a mean squared error of {mse:.4g}, far below the floor of "

@@ -14,6 +14,7 @@ from scipy.special import logsumexp
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.ordering import membership
+from errorfloor.core.sample import Sample
 from errorfloor.inference.probes import Probe, View
 
 DRAWS = 1000
@@ -22,6 +23,7 @@ SETTLED = 12.0  # below exp(-12), the harmonic mean is its own p-value and needs
 MIN_ENERGY = 0.01  # of a probe's direction; with less left, misfit would outweigh noise
 FEW_ROWS = 4.0  # times the kurtosis of the residuals
 UNITS = 1000
+WEIGHT_SKEW = 20.0
 MOST_CLASSES = 8
 UNRESOLVED = 6.0  # over the cube root of the rows: the share of a drift that may be left as bias
 CRITICAL_Z = 2.5
@@ -45,6 +47,14 @@ def units(dependence: Dependence, order: IntArray) -> IntArray:
         return run // -(-(int(run.max()) + 1) // most)
 
     return np.column_stack([k * most + deal(each) for k, each in enumerate(dependence.margins)])
+
+
+def weighting_inflation(sample: Sample) -> float:
+    """A factor on the scores' variance, for the skew that unequal weights give to few units."""
+    even, uneven = (
+        np.sum(sample.dependence.totals(w / w.sum()) ** 2) for w in (np.ones(len(sample)), sample.w)
+    )
+    return 1 + WEIGHT_SKEW * max(float(uneven - even), 0.0)
 
 
 def fewer_classes(values: Array) -> Array:

@@ -19,9 +19,17 @@ from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.coordinates import side_by_side
 from errorfloor.inference.derived import sources_of
 from errorfloor.inference.excess_risk import AnyRisk, Difference, ExcessRisk, NoExcessRisk
-from errorfloor.inference.levels import is_class, many_levels_test, rare_level_test
+from errorfloor.inference.levels import block_test, is_class, many_levels_test, rare_level_test
 from errorfloor.inference.probes import MOST_LEVELS, SHARES, Probes
-from errorfloor.inference.scores import Outcome, Scores, ScoreTest, fewer_classes, pooled, units
+from errorfloor.inference.scores import (
+    Outcome,
+    Scores,
+    ScoreTest,
+    fewer_classes,
+    pooled,
+    units,
+    weighting_inflation,
+)
 
 FLIPS = 200
 ONLY_SAMPLED = (
@@ -75,7 +83,7 @@ def _risk(analysis: Analysis, keep: Sequence[int] | IntArray, probes: Probes) ->
         misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
         alignment, pieces = ALIGNMENT * min(2 * probes.explained, 1) ** 2, len(differences)
         bias = alignment * (independent * misfit) ** 0.5
-        test = ScoreTest(scores, SHARES, bias=bias, pieces=pieces)
+        test = ScoreTest(scores, SHARES, weighting_inflation(analysis.sample), bias, pieces=pieces)
         outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in levels)])
     difference = analysis.pool(differences, narrow)
     risk = ExcessRisk.from_scores(*outcome[:2], difference, full.floor / nobs)
@@ -135,7 +143,7 @@ def _level_tests(
 ) -> list[Outcome]:
     """The tests of rare and of very many levels, for factors that the kept columns leave open."""
     chances = reduced.predictions.reshape(len(sample), -1) if is_class(sample) else None
-    outcomes = []
+    outcomes = [block_test(sample, {probes.owner[k] for k in probes.dropped})]
     for j in {probes.owner[k] for k in probes.dropped} if sample.dependence.independent else ():
         level = rank_rows([sample.x[:, j]], len(sample))
         if j not in probes.sources and (sample.is_factor[j] or level.max() == 1):

@@ -60,7 +60,8 @@ def _loco(count: int, y: pd.Series, x: pd.DataFrame) -> Measurement:
 
     groups = {str(j): [j] for j in range(x.shape[1])[-count:]}
     test = LOCOCV(HistGradientBoostingRegressor(random_state=0), FOLDS, features_groups=groups)
-    return clock(partial(test.fit_importance, as_array(x), y.to_numpy()))
+    values = np.nan_to_num(as_array(x), nan=-1e9)  # it refuses gaps
+    return clock(partial(test.fit_importance, values, y.to_numpy()))
 
 
 def _loco_of_all(y: pd.Series, x: pd.DataFrame) -> Measurement:

@@ -15,6 +15,7 @@ from errorfloor.estimators.kernel.parameters import BROAD, FINE, SMOOTH
 
 ONE_BLOCK = 1500
 SMALLEST_BLOCK = 200
+ROUGH_BLOCK = 300
 CLUSTER_ROWS_PER_LAYER = 10
 LAYER_ROWS = 1_000_000  # bounds the memory of the coordinates
 CHUNK = 2048  # rows whose coordinates stay in the cache
@@ -80,13 +81,15 @@ def sort_keys(axis: Array, members: IntArray, falling: bool) -> NDArray[np.uint1
     return keys
 
 
-def partition(covariance: Covariance, design: Design) -> list[IntArray]:
+def partition(covariance: Covariance, design: Design, rough: bool = False) -> list[IntArray]:
     """Blocks that hold every row once. They shrink as the rows grow, to keep time near-linear.
 
     Large clusters would fill whole blocks, so their rows are first dealt into layers.
     """
     n, cluster = len(design), design.dependence.cluster
     size = max(int(ONE_BLOCK * (ONE_BLOCK / n) ** 0.5), SMALLEST_BLOCK)
+    if rough and n > ONE_BLOCK:
+        size = min(size, ROUGH_BLOCK)
     crowding = n / design.dependence.units(n) / CLUSTER_ROWS_PER_LAYER
     layers = max(int(min(crowding, n / size)), -(-n // LAYER_ROWS))
     dealt = np.arange(n) if cluster is None else np.argsort(pd.factorize(cluster)[0], kind="stable")

@@ -1,6 +1,7 @@
 """Cross-fitting: every row is measured under covariances learnt with it and without it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +86,8 @@ def runs(blocks: list[IntArray], rows: int) -> list[list[IntArray]]:
 def cross_fit(design: Design, folds: list[Fold], thetas: list[Parameters], n_jobs: int) -> CrossFit:
     """Measure every row under the parameters of each fold."""
     n, covariances = len(design), [Covariance(theta) for theta in thetas]
-    partitions = map_tasks(lambda each: partition(each, design), covariances, n_jobs, "Blocks")
+    blocks_of = partial(partition, design=design, rough=len(folds) == 1)
+    partitions = map_tasks(blocks_of, covariances, n_jobs, "Blocks")
     errors, measures = np.empty(design.y.shape), np.empty((len(folds), 5, n))
     remainders = np.tile(design.y, (len(folds), 1, 1))
 

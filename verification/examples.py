@@ -177,9 +177,8 @@ def hours(show: Picture) -> list[str]:
     options = {"independent": True, "duplicates": "keep"}
     fit = ef.ErrorFloor.from_formula(formula, data, weights="wght", **options).fit()
     plain = ef.ErrorFloor.from_formula(formula, data, **options).fit()
-    line = fit.lack_of_fit(
-        smf.wls(formula, data.loc[fit.resid.index], data["wght"][fit.resid.index]).fit()
-    )
+    used = data.loc[fit.resid.index]
+    line = fit.lack_of_fit(smf.wls(formula, used, weights=used["wght"]).fit())
     insurance = fit.subset_test(drop="hhi2")
     return [
         "# How well can wives' working hours be predicted?",

@@ -8,11 +8,7 @@ from errorfloor.reporting.wording import assumptions, percent
 def shapley_summary(shares: Record) -> Summary:
     """Lay out `ShapleyShares.to_dict`."""
     rows: list[list[Cell]] = [
-        [
-            str(row["term"]),
-            round(row["share"], 4),
-            [round(row[k], 4) for k in ("ci_lower", "ci_upper")],
-        ]
+        [str(row["term"]), row["share"], [row["ci_lower"], row["ci_upper"]]]
         for row in sorted(shares["terms"], key=lambda row: -row["share"])
     ]
     header = ["Term", "Share of R-squared", f"{percent(1 - shares['alpha'])} interval"]

@@ -18,7 +18,7 @@ from errorfloor.estimators.kernel.design import Design
 from errorfloor.estimators.kernel.parameters import Parameters
 
 FOLDS = 4
-MANY_ROWS = 8_000  # beyond this, half of the rows are plenty to learn from
+MANY_ROWS = 30_000  # beyond this, half of the rows are plenty to learn from
 REGION_ROWS = 100_000  # that share one additive part
 RUNS_PER_FOLD = 4
 

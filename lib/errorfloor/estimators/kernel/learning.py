@@ -9,7 +9,7 @@ from errorfloor.estimators.kernel.blocks import neighbourhoods
 from errorfloor.estimators.kernel.covariance import Block, Covariance
 from errorfloor.estimators.kernel.design import Design
 from errorfloor.estimators.kernel.inheritance import Parent
-from errorfloor.estimators.kernel.parameters import Parameters
+from errorfloor.estimators.kernel.parameters import FINE, Parameters
 
 STEPS = 7.5  # times the cube root of the rows; more would only fit the noise
 MOST_STEPS = 160
@@ -72,7 +72,7 @@ def learn(
         rows = batches.pop()
         gradient = Block(covariance, design, rows).gradient()
         gradient.vector *= evidence / len(rows)
-        _add_sparsity(gradient, theta, evidence, step / steps)
+        _add_sparsity(gradient, theta, evidence, step / steps, len(train) > MOST_ROWS)
         slope = gradient.vector + precisions * (theta.vector - centre)
         mean += (slope - mean) * (0.2 / (1 - 0.8**step))
         square += (slope**2 - square) * (0.05 / (1 - 0.95**step))
@@ -130,7 +130,9 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
     return theta
 
 
-def _add_sparsity(gradient: Parameters, theta: Parameters, rows: float, progress: float) -> None:
+def _add_sparsity(
+    gradient: Parameters, theta: Parameters, rows: float, progress: float, dense: bool
+) -> None:
     """Add the gradient of the penalties that switch off what explains too little.
 
     A weight pays in proportion to its logarithm, so the price is the same in any unit. Loadings
@@ -140,14 +142,16 @@ def _add_sparsity(gradient: Parameters, theta: Parameters, rows: float, progress
     onset, loadings, shares = min(progress / ONSET, 1), theta.loadings, theta.encoding.shares
     for part in (gradient.own, gradient.relevance):
         part += onset * SPARSITY
-    gradient.amplitudes += onset * np.array([SPARSITY, FINE_SPARSITY, SPARSITY, SPARSITY, SPARSITY])
+    late = min(progress / LOADING_ONSET, 1)
+    # Dense rows can show structure so fine that the metric needs time to find it.
+    fine = FINE_SPARSITY * (late**3 if dense else onset)
+    gradient.amplitudes += np.where(np.arange(5) == FINE, fine, onset * SPARSITY)
     for part in (gradient.noise, gradient.scale):
         part -= onset * NOISE_PREFERENCE * rows**0.5
     squares = loadings**2
     by_column = 2 / (squares.sum(axis=1, keepdims=True) + 0.05**2)
     by_projection = 0.5 / (squares.sum(axis=0) / max(len(loadings), 1) + 0.05**2)
-    strength = min(progress / LOADING_ONSET, 1) * LOADING_SPARSITY
-    gradient.loadings += strength * loadings * (by_column + by_projection)
+    gradient.loadings += late * LOADING_SPARSITY * loadings * (by_column + by_projection)
     lasso = onset * NOISE_SPARSITY * (rows / 2) ** 0.5
 
     def shrinkage(effects: Array, weighted: Array, count: Array | int) -> Array:

@@ -59,9 +59,13 @@ class Sample:
         responses = centred(self.responses)
         return np.sum((responses - np.average(responses, 0, self.weights)) ** 2, axis=1)
 
+    def errors(self, predictions: Array) -> Array:
+        """`responses` less their predictions, of shape (n, k)."""
+        return self.responses - predictions.reshape(len(self), -1)
+
     def losses(self, predictions: Array) -> Array:
         """Each row's squared error; with classes, its Brier score."""
-        return np.sum((self.responses - predictions.reshape(len(self), -1)) ** 2, axis=1)
+        return np.sum(self.errors(predictions) ** 2, axis=1)
 
     def rows(self, rows: IntArray | BoolArray) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]

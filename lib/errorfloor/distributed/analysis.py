@@ -50,7 +50,7 @@ class DaskAnalysis(Analysis):
         if self.table.all_sampled:
             return OrderEffect(False, 0.0)
         sample, drawn = self.sample, slice(sum(self.table.quotas))
-        errors = sample.responses - self.reference.predictions.reshape(len(sample), -1)
+        errors = sample.errors(self.reference.predictions)
         return order_effect(errors[drawn], sample.x[drawn], sample.w[drawn], self.table.quotas)
 
     @property

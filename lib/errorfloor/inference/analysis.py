@@ -146,7 +146,7 @@ class Analysis:
         parameters = RowTable.of_learnt(sample, fit).parameters()
         if dependence.independent or not parameters.attained:
             return parameters
-        errors = sample.w[:, None] * (sample.responses - fit.predictions.reshape(len(sample), -1))
+        errors = sample.w[:, None] * sample.errors(fit.predictions)
         found = []
         for margin in dependence.margins:
             totals, sizes = margin.totals(errors), margin.totals(sample.w)

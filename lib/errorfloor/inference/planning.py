@@ -52,7 +52,7 @@ def _with_rows(pilot: Parameters, rows: float) -> Parameters:
 def design_effect(sample: Sample, predictions: Array) -> float:
     """How many of these rows are worth one independent, unweighted row, for a mean of the noise."""
     w = sample.w / sample.w.mean()
-    errors = sample.responses - predictions.reshape(len(sample), -1)
+    errors = sample.errors(predictions)
     errors -= w @ errors / len(w)
     variance = np.trace(sample.dependence.covariance(w[:, None] * errors))
     return max(float(variance / (np.sum(w @ errors**2) or np.inf)), 1.0)

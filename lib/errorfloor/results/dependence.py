@@ -87,8 +87,7 @@ def _describe(suspect: Suspect, apart: Analysis, labels: Labels, own: float | No
 
 def _errors(analysis: Analysis) -> Array:
     """The errors of prediction, of shape (n, k)."""
-    responses = analysis.sample.responses
-    return responses - analysis.reference.predictions.reshape(responses.shape)
+    return analysis.sample.errors(analysis.reference.predictions)
 
 
 def _unshared_error(apart: Analysis) -> float:

@@ -1,6 +1,7 @@
 """Fits share their process with the user's own threads and joblib settings."""
 
 import joblib
+import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from errorfloor.core.parallel import map_tasks, one_blas_thread
@@ -28,3 +29,10 @@ def test_work_stays_in_the_process_when_joblib_prefers_others():
     with joblib.parallel_config(prefer="processes"):
         map_tasks(seen.append, [1, 2, 3], 2, "Counting")
     assert sorted(seen) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, -1])
+def test_outcomes_keep_their_order_and_an_error_reaches_the_caller(n_jobs):
+    assert map_tasks(abs, range(0, -50, -1), n_jobs, "Counting") == list(range(50))
+    with pytest.raises(ZeroDivisionError):
+        map_tasks(lambda k: 1 / k, [1, 0, 2], n_jobs, "Dividing")

@@ -13,7 +13,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from distributed import Client
-from joblib import effective_n_jobs
 from pyarrow import parquet
 
 from errorfloor.cli.arguments import PARQUET
@@ -22,6 +21,7 @@ from errorfloor.cli.problems import Log, flag, with_all_problems
 from errorfloor.cli.screening import screen_features
 from errorfloor.cli.sheet import Sheet
 from errorfloor.cli.table import Table, build_model, choose_columns
+from errorfloor.core.parallel import thread_count
 from errorfloor.reporting.wording import listing
 
 NEED_ROWS = ["groups", "time", "folds"]
@@ -52,7 +52,7 @@ def open_folder(options: Namespace, form: str) -> Iterator[tuple[Table, Any, lis
         options, "a folder of Parquet", *FOR_TEXT, *FOR_WORKBOOKS, *FOR_GRIDS, *FOR_CELLS
     )
     table, notes = with_all_problems(_open, options)
-    threads = {"num_workers": effective_n_jobs(options.jobs)}
+    threads = {"num_workers": thread_count(options.jobs)}
     with Client(options.scheduler) if options.scheduler else dask.config.set(threads):
         model = build_model(table, options)
         if model.data.levels:

@@ -1,15 +1,15 @@
 """Run independent pieces of array work on threads."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
+from joblib import cpu_count
 from threadpoolctl import OpenBLASController, ThreadpoolController
-from tqdm import tqdm
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -63,20 +63,38 @@ def one_blas_thread() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
+def thread_count(n_jobs: int) -> int:
+    """The number of threads: -1 is one a core, -2 one fewer, and so on."""
+    return n_jobs if n_jobs > 0 else max(int(cpu_count()) + 1 + n_jobs, 1)
+
+
 def map_tasks(
     work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, label: str
 ) -> list[Outcome]:
     """Apply `work` to every item, in order. Keep each item short, so that Ctrl-C is prompt."""
 
+    context = copy_context()
+    context.run(_in_task.set, True)
+
     def task(item: Item) -> Outcome:
-        _in_task.set(True)
-        return work(item)
+        return context.copy().run(work, item)
 
     with one_blas_thread():
         # Within a task, the other tasks already fill the cores.
-        if len(items) == 1 or _in_task.get():
+        if len(items) <= 1 or _in_task.get():
             return [work(item) for item in items]
-        pool = Parallel(n_jobs=n_jobs, backend="threading", return_as="generator")
-        outcomes = pool(delayed(copy_context().run)(task, item) for item in items)
-        hidden = None if _progress_wanted.get() else True  # None: shown on a terminal only
-        return list(tqdm(outcomes, label, len(items), leave=False, delay=1, disable=hidden))
+        if (threads := thread_count(n_jobs)) == 1:
+            return _collected(map(task, items), label, len(items))
+        pool = ThreadPoolExecutor(threads)
+        try:
+            return _collected(pool.map(task, items), label, len(items))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _collected(outcomes: Iterable[Outcome], label: str, count: int) -> list[Outcome]:
+    if not _progress_wanted.get():
+        return list(outcomes)
+    from tqdm import tqdm
+
+    return list(tqdm(outcomes, label, count, leave=False, delay=1, disable=None))

@@ -1,6 +1,6 @@
 """The additive moments agree with direct formulas, in pieces and in segments."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -68,3 +68,11 @@ def test_pieces_add_up_to_the_whole_from_any_origin(dependence):
 def test_an_indicator_for_weights_gives_a_segment(dependence):
     segment = table(dependence).moments(Origin.of(table(dependence).sample, 2.0), 1.0 * FIRST)
     assert_same(segment.parameters(), table(dependence, FIRST).parameters())
+
+
+def test_the_size_of_the_chunks_does_not_matter(monkeypatch):
+    rows = replace(table(Dependence()), loss=Y**2)
+    whole = rows.parameters()
+    monkeypatch.setattr("errorfloor.inference.moments.CHUNK", 7)
+    for name, value in vars(rows.parameters()).items():
+        assert value == pytest.approx(getattr(whole, name)), name

@@ -399,7 +399,7 @@ FAULTS = [
     ),
     Fault(
         "Copies with a gap go unnoticed",
-        "data/duplicates.py",
+        "core/arrays.py",
         "values[np.isnan(values)] = np.nan",
         "pass",
         "tests/api/test_missing.py::test_copies_are_found_whatever_the_bits_of_their_nan",

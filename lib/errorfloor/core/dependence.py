@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray, close_gaps, distinct_values
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Dependence:
     @property
     def count(self) -> int:
         """The clusters that hold rows."""
-        return 0 if self.cluster is None else len(np.unique(self.cluster))
+        return 0 if self.cluster is None else len(distinct_values(self.cluster)[0])
 
     def with_gap(self, factor: float) -> "Dependence":
         """The same series with a gap that is `factor` times as long."""
@@ -79,12 +79,17 @@ class Dependence:
             return terms
         if self.group is not None:
             return np.concatenate([margin.totals(terms) for margin in self.margins])
-        windows = np.add.outer(self.cluster, np.arange(2 * self.reach + 1))
-        occupied, window = np.unique(windows, return_inverse=True)
-        totals = np.zeros((len(occupied), *terms.shape[1:]))
-        for shifted in window.T:
-            np.add.at(totals, shifted, terms)
-        return totals / np.sqrt(windows.shape[1])
+        place, clusters = close_gaps(self.cluster, int(self.cluster.max()) + 1)
+        columns = terms.reshape(len(terms), -1).T
+        sums = np.empty((len(clusters), len(columns)))
+        for total, column in zip(sums.T, columns, strict=True):
+            total[:] = np.bincount(place, column)
+        windows = np.add.outer(clusters, np.arange(2 * self.reach + 1))
+        occupied, window = distinct_values(windows.ravel())
+        totals = np.zeros((len(occupied), len(columns)))
+        for shifted in window.reshape(windows.shape).T:
+            totals[shifted] += sums
+        return totals.reshape(len(occupied), *terms.shape[1:]) / np.sqrt(windows.shape[1])
 
     def units(self, nobs: int) -> float:
         """The number of independent units, were they all of one size."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray, close_gaps, distinct_values, inverse
 from errorfloor.core.sample import Sample
 
 
@@ -13,23 +13,13 @@ def rank_rows(columns: Iterable[Array | IntArray], nobs: int) -> IntArray:
     """Number the distinct rows 0, 1, ... in lexicographic order."""
     rank, distinct = np.zeros(nobs, dtype=np.intp), 1
     for column in columns:
-        values, code = np.unique(column, return_inverse=True)
+        values, code = distinct_values(column)
         if distinct > 1:
             code, values = close_gaps(rank * len(values) + code, distinct * len(values))
         rank, distinct = code, len(values)
         if distinct == nobs:
             break
     return rank
-
-
-def close_gaps(label: IntArray, size: int) -> tuple[IntArray, IntArray]:
-    """Renumber labels below `size` as 0, 1, ... in order, and list those in use."""
-    if size > 16 * len(label):
-        used, renumbered = np.unique(label, return_inverse=True)
-        return renumbered, used
-    seen = np.zeros(size, dtype=bool)
-    seen[label] = True
-    return (np.cumsum(seen) - 1).take(label), np.flatnonzero(seen)
 
 
 def membership(label: IntArray, size: int) -> sparse.csc_array:
@@ -60,6 +50,4 @@ def shuffled_order(sample: Sample) -> IntArray:
 
 def shuffled_rank(sample: Sample) -> IntArray:
     """The place of each row in the shuffled order."""
-    rank = np.empty(len(sample), dtype=np.intp)
-    rank[shuffled_order(sample)] = np.arange(len(sample))
-    return rank
+    return inverse(shuffled_order(sample))

@@ -9,7 +9,7 @@ from errorfloor.core.arrays import Array, BoolArray, IntArray, centred
 from errorfloor.core.dependence import Dependence
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sample:
     """A finite float64 response, and a design in which NaN marks a missing number.
 
@@ -17,7 +17,7 @@ class Sample:
     ----------
     y : ndarray, shape (n,)
     x : ndarray, shape (n, d)
-        There may be no columns.
+        There may be no columns. It is quickest to read if each column is contiguous.
     is_factor : ndarray of bool, shape (d,)
         A factor is one column of codes 0, 1, ..., whose levels are all equally far apart.
         A missing label has a code of its own.
@@ -69,7 +69,11 @@ class Sample:
 
     def rows(self, rows: IntArray | BoolArray) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
-        parts = self.y[rows], self.x[rows], self.is_factor, self.dependence.rows(rows)
+        if self.x.flags.f_contiguous and isinstance(rows, np.ndarray):  # keep it so
+            x = self.x.T.take(np.flatnonzero(rows) if rows.dtype == bool else rows, axis=1).T
+        else:
+            x = self.x[rows]
+        parts = self.y[rows], x, self.is_factor, self.dependence.rows(rows)
         return Sample(*parts, weights, self.classes)
 
     def split(self, size: int) -> list["Sample"]:

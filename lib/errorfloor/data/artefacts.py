@@ -4,10 +4,10 @@ import re
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import chdtrc
-from scipy.stats import rankdata
 
-from errorfloor.core.arrays import Array
+from errorfloor.core.arrays import Array, is_whole
 
 MOST_CODES = 3  # as for "refused", "does not know" and "not asked"
 LAGS = 8
@@ -28,7 +28,8 @@ def rounding_step(values: Array) -> float:
 
 def counts_rows(values: Array) -> bool:
     """Whether the values number the rows, in any order and with few gaps."""
-    if len(values) < 10 or (values[:GLANCE] > np.floor(values[:GLANCE])).any():
+    head = values[:GLANCE][np.isfinite(values[:GLANCE])]
+    if len(values) < 10 or not is_whole(head).all() or len(np.unique(head)) < len(head):
         return False
     steps = np.diff(np.sort(values[np.isfinite(values)]))
     return len(steps) > 0.9 * len(values) - 1 and steps.min() == 1 and (steps == 1).mean() > 0.5
@@ -36,7 +37,7 @@ def counts_rows(values: Array) -> bool:
 
 def follows_order(y: Array) -> Literal["sorted", "some", "none"]:
     """How much the order of the rows tells about y."""
-    ranks = rankdata(y[~np.isnan(y)])
+    ranks = pd.Series(y[~np.isnan(y)]).rank().to_numpy()
     steps, nobs = np.sign(np.diff(ranks)), len(ranks)
     if nobs <= LAGS or not steps.any():
         return "none"
@@ -54,30 +55,34 @@ def missing_codes(values: Array) -> list[float]:
 
     They lie apart from the rest, and are rounder or commoner than a measurement would be there.
     """
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
-    found: list[float] = []
-    for ordered, times in [(distinct, counts), (distinct[::-1], counts[::-1])]:
+    ascending = np.sort(values[np.isfinite(values)])
+    first = np.ones(len(ascending), bool)
+    first[1:] = ascending[1:] != ascending[:-1]
+    distinct, found = ascending[first], list[float]()
+    for ordered in (distinct, distinct[::-1]):
         for size in range(min(MOST_CODES, len(distinct) - 4), 0, -1):
-            rows = times[:size].sum()
-            if rows <= 0.9 * counts.sum() and _are_codes(
-                ordered[:size], rows / size, ordered[size:]
-            ):
-                found += ordered[:size].tolist()
+            codes = ordered[:size]
+            low, high = sorted([codes[0], codes[-1]])
+            rows = ascending.searchsorted(high, "right") - ascending.searchsorted(low)
+            if rows <= 0.9 * len(ascending) and _are_codes(codes, rows / size, ordered[size:]):
+                found += codes.tolist()
                 break
     return found
 
 
 def _are_codes(codes: Array, repeats: float, rest: Array) -> bool:
     """Whether the outermost values are codes, given the other distinct values, nearest first."""
-    nines = all(re.fullmatch(r"-?9+\.?9*[789]?", f"{code:.7g}") for code in codes)
-    negative = codes.max() < 0
-    if not (nines or ((codes % 1 == 0).all() and (negative or np.ptp(codes) < MOST_CODES))):
-        return False
     gap = abs(codes[-1] - rest[0])
     apart = gap / (2 * abs(rest[0] - rest[len(rest) // 2]))  # a long tail on that side lowers it
-    among_fractions = np.mean(rest % 1 > 0) > 0.5
+    negative = max(codes[0], codes[-1]) < 0
+    wrong_sign = negative and min(rest[0], rest[-1]) >= 0 and gap > 3 * abs(rest[0] - rest[3])
+    if not (wrong_sign or apart >= 1):
+        return False
+    nines = all(re.fullmatch(r"-?9+\.?9*[789]?", f"{code:.7g}") for code in codes)
+    if not (nines or (is_whole(codes).all() and (negative or np.ptp(codes) < MOST_CODES))):
+        return False
+    among_fractions = is_whole(rest).mean() < 0.5
     if repeats >= 3:
-        wrong_sign = negative and rest.min() >= 0 and gap > 3 * abs(rest[0] - rest[3])
         far = wrong_sign or apart >= (1 if nines or among_fractions else 3)
     else:
         far = (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray, is_whole
 
 MIN_TIMES = 24
 MOST_CALENDARS = 4
@@ -50,7 +50,7 @@ def clocks(x: Array, is_factor: BoolArray) -> Iterator[Clock]:
     """The fullest dates that whole numbers in the ranges of their parts make, then each number."""
     complete = np.flatnonzero(~is_factor & ~np.isnan(x.sum(axis=0))).tolist()
     glance = x[:: len(x) // GLANCE + 1]
-    whole = {j: np.unique(glance[:, j]) for j in complete if not (glance[:, j] % 1).any()}
+    whole = {j: np.unique(glance[:, j]) for j in complete if is_whole(glance[:, j]).all()}
 
     def columns_of(unit: Unit) -> list[int]:
         return [
@@ -75,7 +75,7 @@ def may_be_time(times: Array, counts: IntArray) -> bool:
     Times are whole numbers, years or all different, and fill their range about evenly.
     """
     years = YEAR.low <= times[0] and times[-1] <= YEAR.high
-    if not (years or len(times) > 0.9 * counts.sum() or not (times % 1).any()):
+    if not (years or len(times) > 0.9 * counts.sum() or is_whole(times).all()):
         return False
     passed = (times / 2 - times[0] / 2) / (times[-1] / 2 - times[0] / 2)
     return bool(np.abs(counts.cumsum() / counts.sum() - passed).max() < 0.3)

@@ -1,6 +1,6 @@
 """Rows that coincide in their features far beyond chance, as those of one subject do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,16 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray
-from errorfloor.core.ordering import close_gaps
+from errorfloor.core.arrays import (
+    Array,
+    BoolArray,
+    IntArray,
+    bits,
+    close_gaps,
+    differs,
+    distinct_values,
+    example_rows,
+)
 from errorfloor.data.artefacts import counts_rows, rounding_step
 from errorfloor.data.clocks import is_regular
 
@@ -20,6 +28,7 @@ GLANCE = 3000
 SLAB = 1000
 ENRICHMENT = 5  # times the chance that two rows agree
 NEIGHBOURS = 8
+SCATTER = np.uint64(0x9E3779B97F4A7C15)  # its multiples lie far apart, modulo 2^64
 NEAR = 0.05  # of the distance to the last of those neighbours
 
 
@@ -39,21 +48,24 @@ def tied_clusters(x: Array, is_factor: BoolArray) -> Iterator[Clusters]:
     for j in np.flatnonzero(~is_factor).tolist():
         ordered = np.sort(x[:, j])
         repeats = ordered[1:] == ordered[:-1]
-        if (values := np.count_nonzero(repeats[1:] > repeats[:-1]) + repeats[0]) >= FEW_VALUES:
-            codes[j] = values
+        if (count := np.count_nonzero(repeats[1:] > repeats[:-1]) + repeats[0]) >= FEW_VALUES:
+            codes[j] = count
     if not codes:
         return
-    glance, seen = x[:: len(x) // GLANCE + 1], set()
-    chance = _agreement(glance, np.zeros(len(glance), np.intp))
+    everything, seen = np.arange(x.shape[1]), set()
+    glance = x[:: len(x) // GLANCE + 1]
+    chance = _agreement(glance, np.zeros(len(glance), np.intp), everything)
+    telling = everything[ENRICHMENT * chance < 1]
     for j in sorted(codes, key=codes.__getitem__, reverse=True)[:SEEDS]:
         columns, cluster = [j], _ties(x[:, j])
-        while True:
-            agree = _agreement(x, cluster)
+        while (repeated := np.count_nonzero((sizes := np.bincount(cluster)) > 1)) >= FEW_VALUES:
+            agree = np.zeros(len(everything))
+            agree[telling] = _agreement(x, cluster, telling)
             together = (agree > 0.1) & (agree > ENRICHMENT * chance)
             shown = sorted({*columns, *np.flatnonzero(together & (agree == 1) & ~is_factor)})
-            sizes = np.bincount(cluster)
-            enough = MANY_VALUES if len(shown) == 1 or (agree == 1).all() else FEW_VALUES
-            if np.count_nonzero(sizes > 1) < enough:
+            if repeated < MANY_VALUES and (
+                len(shown) == 1 or (_agreement(x, cluster, everything) == 1).all()
+            ):
                 break
             heaped = len(shown) == 1 and _is_heaped(x[:, j], sizes)
             key = len(sizes), int(sizes @ sizes), tuple(shown)
@@ -63,9 +75,8 @@ def tied_clusters(x: Array, is_factor: BoolArray) -> Iterator[Clusters]:
             if not (splits := together & (agree < 1)).any():
                 break
             columns.append(k := int(np.argmax(splits * agree)))
-            other = np.unique(x[:, k], return_inverse=True)[1]
-            width = int(other.max()) + 1
-            cluster = close_gaps(cluster * width + other, len(sizes) * width)[0]
+            values, other = distinct_values(x[:, k])
+            cluster = close_gaps(cluster * len(values) + other, len(sizes) * len(values))[0]
 
 
 def _is_heaped(values: Array, sizes: IntArray) -> bool:
@@ -79,57 +90,72 @@ def _is_heaped(values: Array, sizes: IntArray) -> bool:
 
 def _ties(values: Array) -> IntArray:
     """Numbers for the equal values. Gaps, and a value that fills much of it, tie nothing."""
-    _, code, counts = np.unique(values, return_inverse=True, return_counts=True)
-    alone = np.isnan(values) | (counts[code] > len(values) / 4)
-    return close_gaps(np.where(alone, len(counts) + np.cumsum(alone), code), 2 * len(code) + 1)[0]
+    distinct, code = distinct_values(values)
+    tying = ~np.isnan(distinct) & (np.bincount(code) <= len(values) / 4)
+    if tying.all():
+        return code
+    cluster, alone = (tying.cumsum() - 1)[code], np.flatnonzero(~tying[code])
+    cluster[alone] = tying.sum() + np.arange(len(alone))
+    return cluster
 
 
-def _agreement(x: Array, cluster: IntArray) -> Array:
-    """For each column, how often two rows of one cluster agree in it."""
-    rows = np.flatnonzero(cluster % (len(x) // GLANCE + 1) == 0)[: 2 * GLANCE]
-    # Sorted by cluster and then by value, the rows that agree lie together.
-    values = np.nan_to_num(x[rows].T, nan=np.finfo(float).max)
-    cells = np.sort(cluster[rows] + 1j * values)
-    place = np.arange(1, len(rows))
-    starts = np.maximum.accumulate(np.where(cells[:, 1:] != cells[:, :-1], place, 0), axis=1)
+def _agreement(x: Array, cluster: IntArray, columns: IntArray) -> Array:
+    """For each of the columns, how often two rows of one cluster agree in it."""
+    sampled = np.zeros(cluster.max() + 1, bool)
+    sampled[:: len(x) // GLANCE + 1] = True
+    rows = np.flatnonzero(sampled[cluster])[: 2 * GLANCE]
     sizes = np.bincount(cluster[rows])
-    return np.sum(place - starts, axis=1) / max(sizes @ (sizes - 1) / 2, 1)
+    rows = rows[sizes[cluster[rows]] > 1]
+    values = np.empty((len(columns), len(rows)))
+    for row, j in zip(values, columns, strict=True):
+        row[:] = x[:, j][rows]
+    # One number stands for a cluster and a value, so sorting puts the rows that agree together.
+    cells = bits(values) + cluster[rows].astype(np.uint64) * SCATTER
+    cells.sort()
+    first = np.ones(cells.shape, bool)
+    first[:, 1:] = cells[:, 1:] != cells[:, :-1]
+    starts = np.flatnonzero(first)
+    runs = np.diff(starts, append=cells.size)
+    squares = np.append(0, np.cumsum(runs * runs))
+    ends = starts.searchsorted(len(rows) * np.arange(len(columns) + 1))
+    return (np.diff(squares[ends]) - len(rows)) / max(sizes @ (sizes - 1), 1)
 
 
 def are_replicates(x: Array, cluster: IntArray) -> bool:
     """Whether the rows of each cluster agree in every column."""
-    example = np.empty(cluster.max() + 1, np.intp)
-    example[cluster] = np.arange(len(cluster))
-    return all(np.array_equal(v, v[example[cluster]], equal_nan=True) for v in x.T)
+    twin = example_rows(cluster)[cluster]
+    return not any(differs(v, v[twin]).any() for v in x.T)
 
 
-def near_clusters(x: Array, is_factor: BoolArray) -> Iterator[Clusters]:
+def near_clusters(x: Sequence[Array], is_factor: BoolArray) -> Iterator[Clusters]:
     """Rows that nearly coincide in the continuous columns, as a row and its rounded copy do."""
-    glance = x[:: len(x) // GLANCE + 1]
+    nobs = len(x[0])
+    glance = [column[:: nobs // GLANCE + 1] for column in x]
     values = {
-        j: len(np.unique(glance[:, j]))
+        j: len(np.unique(glance[j]))
         for j in np.flatnonzero(~is_factor).tolist()
-        if np.isfinite(glance[:, j]).mean() > 0.9 and not counts_rows(x[:, j])
+        if np.isfinite(glance[j]).mean() > 0.9 and not counts_rows(x[j])
     }
     most = sorted(values, key=values.__getitem__, reverse=True)[:SEEDS]
-    if len(x) < 4 * NEIGHBOURS or not (columns := [j for j in most if values[j] >= MANY_VALUES]):
+    if nobs < 4 * NEIGHBOURS or not (columns := [j for j in most if values[j] >= MANY_VALUES]):
         return
-    low, middle, high = np.nanquantile(glance[:, columns], [0.02, 0.5, 0.98], axis=0)
+    low, middle, high = np.nanquantile([glance[j] for j in columns], [0.02, 0.5, 0.98], axis=1)
 
     def points(rows: IntArray | slice) -> Array:
-        return np.nan_to_num((x[rows][:, columns] - middle) / np.where(high > low, high - low, 1))
+        offsets = np.column_stack([x[j][rows] for j in columns]) - middle
+        return np.nan_to_num(offsets / np.where(high > low, high - low, 1), copy=False)
 
     # Near rows lie in one slab, so a thin one shows whether the rest is worth searching.
-    slab = min(SLAB, len(x) - 1)
-    ratios = _neighbours(points(np.argpartition(abs(x[:, columns[0]] - middle[0]), slab)[:slab]))[0]
+    slab = min(SLAB, nobs - 1)
+    ratios = _neighbours(points(np.argpartition(abs(x[columns[0]] - middle[0]), slab)[:slab]))[0]
     near, next_nearest = np.histogram(ratios, [1e-12, NEAR, 2 * NEAR])[0]
     if near < 1.5 * next_nearest + 2 * MANY_VALUES:  # by chance they are at most as many
         return
     ratios, found = _neighbours(points(slice(None)))
     rows, which = np.nonzero(ratios < NEAR)
-    links = coo_array((np.ones(len(rows)), (rows, found[rows, which])), shape=(len(x), len(x)))
+    links = coo_array((np.ones(len(rows)), (rows, found[rows, which])), shape=(nobs, nobs))
     cluster = connected_components(links, directed=False)[1]
-    centres = np.bincount(cluster, x[:, min(columns)]) / np.bincount(cluster)
+    centres = np.bincount(cluster, x[min(columns)]) / np.bincount(cluster)
     yield Clusters(sorted(columns), np.argsort(np.argsort(centres))[cluster])
 
 

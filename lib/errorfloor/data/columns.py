@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from errorfloor.core.arrays import BoolArray
+from errorfloor.core.arrays import BoolArray, IntArray, distinct_values
 
 ColumnKind = Literal["number", "factor", "date", "duration"]
 
@@ -70,7 +70,7 @@ class Column:
 def as_factor(name: str, series: pd.Series) -> Column:
     """Code the distinct values in sorted order, so that the order of the rows does not matter."""
     try:
-        codes, levels = pd.factorize(series, sort=True)
+        codes, levels = _factorized(series)
     except TypeError as error:
         raise TypeError(
             f"Column {name!r} holds values that are neither numbers nor labels ({error}). "
@@ -78,6 +78,14 @@ def as_factor(name: str, series: pd.Series) -> Column:
         ) from error
     values = np.where(codes < 0, np.nan, codes) if (codes < 0).any() else codes
     return Column(name, values, "factor", pd.Index(np.asarray(levels)))
+
+
+def _factorized(series: pd.Series) -> tuple[IntArray, Any]:
+    """The codes, of which -1 marks a gap, and the levels that occur."""
+    if not isinstance(series.dtype, pd.CategoricalDtype):
+        return pd.factorize(series, sort=True)
+    used, codes = distinct_values(series.array.codes)
+    return codes - np.count_nonzero(used < 0), series.dtype.categories[used[used >= 0]]
 
 
 def as_column(name: str, series: pd.Series) -> Column:

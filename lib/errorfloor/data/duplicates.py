@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray, differs
+from errorfloor.core.arrays import Array, BoolArray, IntArray, bits, differs, example_rows
 from errorfloor.core.errors import Option, OptionError
 
 Values = NDArray[Any]
@@ -26,10 +26,7 @@ def _hashes(columns: Sequence[Values], nobs: int) -> Hashes:
     for start in range(0, nobs, CHUNK):
         chunk = hashes[start : start + CHUNK]
         for column in columns:
-            # Equal values need equal bits: 0.0 and -0.0, and all the kinds of NaN.
-            values = np.add(column[start : start + CHUNK], 0.0, dtype=np.float64)
-            values[np.isnan(values)] = np.nan
-            chunk[:] = pd.util.hash_array(chunk ^ values.view(np.uint64))
+            chunk[:] = pd.util.hash_array(chunk ^ bits(column[start : start + CHUNK]))
     return hashes
 
 
@@ -108,10 +105,7 @@ class Copies:
         """One row of each kind, and how many there are of it."""
         # Without the hint, pandas sizes its table for rows that are all different.
         row = pd.factorize(self._row_hashes, size_hint=CHUNK)[0]
-        count = np.bincount(row)
-        example = np.empty(len(count), dtype=np.intp)
-        example[row] = np.arange(len(row))
-        return example, count
+        return example_rows(row), np.bincount(row)
 
 
 def could_matter(copies: float, nobs: int) -> bool:

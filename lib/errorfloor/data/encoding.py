@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -101,21 +101,18 @@ def encode(
     check_rows(len(complete), len(passed), min_rows)
     response_notes = [*weight_notes, *check_response(complete.response, complete.features)]
     table, features, copies = _settle_copies(complete, duplicates, drawn_from or len(complete))
+    sample = _sample(table, features)
     if not table.grouping and not independent and duplicates != "keep":
-        table, features = _settle_near_copies(table, features, duplicates)
+        table, features, sample = _settle_near_copies(table, features, sample, duplicates)
     check_rows(len(table), len(passed), min_rows)
     features.check_levels()
     dependence, grouping = build_dependence(table.grouping, gap, independent)
+    sample = replace(sample, dependence=dependence) if table.grouping else sample
 
     for message in features.identifiers:
         warnings.warn(message, DataWarning, stacklevel=4)
     notes = [*response_notes, *features.identifiers, *features.notes]
     notes += few_units_notes(dependence, len(table))
-    is_factor = np.array([column.is_factor for column in features.columns], dtype=bool)
-    y = table.response.values.astype(np.float64)
-    w = None if table.weights is None else normalised(table.weights)
-    classes = table.response.n_levels if table.response.n_levels > 2 else 0
-    sample = Sample(y, features.matrix(len(table)), is_factor, dependence, w, classes)
     labels = Labels(
         response=table.response.name,
         terms=features.terms,
@@ -137,6 +134,15 @@ def encode(
         origins={c.name: c.origin for c in features.columns if c.origin is not None},
     )
     return sample, labels
+
+
+def _sample(table: _Table, features: Features) -> Sample:
+    """A copy of the table in numbers, with its rows taken for independent."""
+    is_factor = np.array([column.is_factor for column in features.columns], dtype=bool)
+    y = table.response.values.astype(np.float64)
+    w = None if table.weights is None else normalised(table.weights)
+    classes = table.response.n_levels if table.response.n_levels > 2 else 0
+    return Sample(y, features.matrix(len(table)), is_factor, Dependence(), w, classes)
 
 
 def _without_zero_weights(table: _Table) -> tuple[_Table, list[str]]:
@@ -278,19 +284,17 @@ def _settle_copies(
 
 
 def _settle_near_copies(
-    table: _Table, features: Features, duplicates: str | None
-) -> tuple[_Table, Features]:
+    table: _Table, features: Features, sample: Sample, duplicates: str | None
+) -> tuple[_Table, Features, Sample]:
     """The table without rows that repeat another's response and some of its features."""
-    if table.response.is_factor:  # labels repeat in any case
-        return table, features
-    is_factor = np.array([column.is_factor for column in features.columns], dtype=bool)
-    found = near_copies(table.response.values.astype(float), features.matrix(len(table)), is_factor)
-    if found is None:
-        return table, features
+    # Labels repeat in any case.
+    if table.response.is_factor or (found := near_copies(sample)) is None:
+        return table, features, sample
     originals = ~pd.Index(found.cluster).duplicated()
     if duplicates == "drop":
         table = table.rows(originals)
-        return table, Features.screen(table.terms, len(table))
+        features = Features.screen(table.terms, len(table))
+        return table, features, _sample(table, features)
     names = ", ".join(repr(features.columns[j].name) for j in found.columns[:5])
     raise OptionError(
         f"{np.count_nonzero(~originals):,} of {len(table):,} rows are near copies: they repeat "

@@ -72,8 +72,11 @@ class Features:
                 )
 
     def matrix(self, nobs: int) -> Array:
-        """A float64 copy, filled a few rows at a time so that the writes stay in cache."""
-        x = np.empty((nobs, len(self.columns)))
+        """A float64 copy with contiguous columns.
+
+        It is filled a few rows at a time, so that a table stored by rows is read from the cache.
+        """
+        x = np.empty((nobs, len(self.columns)), order="F")
         for start in range(0, nobs, CHUNK):
             for j, column in enumerate(self.columns):
                 x[start : start + CHUNK, j] = column.values[start : start + CHUNK]

@@ -114,7 +114,8 @@ def read_arrays(endog: Any, exog: Any) -> Inputs:
     if names.has_duplicates:
         raise ValueError(f"Two features are both named {names[names.duplicated()][0]!r}.")
     terms: dict[Hashable, list[Column]] = {
-        label: [as_column(str(label), features.iloc[:, j])] for j, label in enumerate(labels)
+        label: [as_column(str(label), series)]
+        for label, (_, series) in zip(labels, features.items(), strict=True)
     }
     named = any(label is not None for label in features.columns)
     original = features.copy(deep=False) if named else features.to_numpy()

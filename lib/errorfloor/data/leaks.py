@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from errorfloor.core.arrays import Array
 from errorfloor.data.artefacts import rounding_step
@@ -47,9 +47,10 @@ def _is_function_of(key: Array, column: Array, is_factor: bool = False) -> bool:
     order = np.argsort(key[known], kind="stable")
     key, column = key[known][order], column[known][order]
     steps = np.diff(column)
+    if not is_factor and steps.min() < 0 < steps.max():
+        return False
     cuts, levels = np.flatnonzero(steps), len(np.unique(column))
-    one_way = len(cuts) == levels - 1 if is_factor else (steps >= 0).all() or (steps <= 0).all()
-    if levels < 2 or not one_way or (key[cuts] == key[cuts + 1]).any():
+    if levels < 2 or len(cuts) >= levels or (key[cuts] == key[cuts + 1]).any():
         return False
     # Groups that truly differ thin out before they meet; bins cut where the values are dense.
     values, counts = np.unique(key, return_counts=True)
@@ -138,7 +139,7 @@ def _function_of_two(y: Array, x: Array) -> list[int]:
         return []
 
     def scores(table: Array) -> Array:
-        ranks = rankdata(table, axis=0, nan_policy="omit")
+        ranks = pd.DataFrame(table).rank().to_numpy()
         return np.nan_to_num((ranks - np.nanmean(ranks, axis=0)) / np.nanstd(ranks, axis=0))
 
     x = np.where(np.isnan(x).all(axis=0), 0, x)

@@ -5,7 +5,9 @@ their moments, so the pieces of a Dask table and a sample in memory take the sam
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import comb
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from errorfloor.core.protocols import Estimate, LearntEstimate
 from errorfloor.core.sample import Sample
 from errorfloor.inference.parameters import Parameters
 from errorfloor.inference.tails import largest, tail_stretch
+
+CHUNK = 1 << 14  # independent rows that are summed at a time, so that the work stays in cache
 
 
 class Origin(NamedTuple):
@@ -81,19 +85,29 @@ class RowTable:
 
     def moments(self, origin: Origin, weights: Array | None = None) -> "Moments":
         """The sums over these rows. With an indicator for `weights`, those of a segment."""
-        y, w = self.sample.y, self.sample.w if weights is None else self.sample.w * weights
-        excess = (self.influence + (self.floor - origin.floor)) / origin.unit**2
+        w = self.sample.w if weights is None else self.sample.w * weights
+        size = CHUNK if self.sample.dependence.independent else len(w)
+        chunks = (slice(start, start + size) for start in range(0, len(w), size))
+        return reduce(add, (self._moments(origin, rows, w[rows]) for rows in chunks))
+
+    def _moments(self, origin: Origin, rows: slice, w: Array) -> "Moments":
+        y, influence = self.sample.y[rows], self.influence[rows]
+        excess = (influence + (self.floor - origin.floor)) / origin.unit**2
         terms = np.array([w, w * excess, *(w * d for d in origin.deviations(y))])
         totals = self.sample.dependence.totals(terms.T).T
-        powers = [
-            [totals[1] ** k @ totals[0] ** (p - k) for k in range(5) if k <= p] for p in (3, 4)
+        size, total = totals[:2]
+        squares = size * size, size * total, total * total
+        third = [squares[0] @ size, *(square @ total for square in squares)]
+        fourth = [squares[k // 2] @ squares[(k + 1) // 2] for k in range(5)]
+        plain = [
+            w @ column[rows] if isinstance(column, np.ndarray) else w.sum() * column
+            for column in (self.loss, self.allowance, self.optimism)
         ]
-        plain = [np.sum(w * column) for column in (self.loss, self.allowance, self.optimism)]
         not_binary = np.count_nonzero((y != 0) & (y != 1))
         counts = np.array([np.count_nonzero(w), not_binary, self.pair_variance * (w @ w)])
         sums = np.append(terms.sum(axis=1), plain)
-        top = largest((w > 0) * (self.influence + self.floor))
-        return Moments(origin, sums, counts, totals @ totals.T, np.concatenate(powers), top)
+        top = largest((w > 0) * (influence + self.floor))
+        return Moments(origin, sums, counts, totals @ totals.T, np.r_[third, fourth], top)
 
     def parameters(self) -> Parameters:
         return self.moments(Origin.of(self.sample, self.floor)).parameters()

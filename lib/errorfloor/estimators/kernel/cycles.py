@@ -22,10 +22,10 @@ def find_periods(values: Array, residuals: Array) -> list[float]:
     distinct = np.unique(values)
     if len(distinct) < FEWEST_VALUES:
         return []
-    low, high = np.quantile(distinct, [0.002, 0.998], method="nearest")
+    low, high = distinct[np.rint(np.array([0.002, 0.998]) * (len(distinct) - 1)).astype(np.intp)]
     inside = (low <= values) & (values <= high)
     # On a lattice, such as whole hours, the grid is the lattice itself.
-    step = max(np.diff(distinct).min(), (high - low) / min(GRID, 16 * len(values)))
+    step = max(np.diff(distinct).min(), (high - low) / min(GRID - 1, 16 * len(values)))
     place = (values[inside] - low) / step
     residuals = residuals[inside]
     periods: list[float] = []
@@ -40,11 +40,15 @@ def _strongest(place: Array, residuals: Array) -> float | None:
     """The period of the highest peak that stands out from the frequencies around it."""
     series = np.bincount(np.rint(place).astype(np.intp), residuals - residuals.mean())
     length = next_fast_len(OVERSAMPLING * len(series), real=True)
-    power = np.abs(rfft(series, length)) ** 2
+    least = np.log((length // 2 + 1) / FALSE_ALARM)
+    # In units of the level that noise alone would give, single precision is ample.
+    unit = float(np.linalg.norm(residuals)) or 1.0
+    power = np.abs(rfft((series / unit).astype(np.float32), length)) ** 2
+    if power[FEWEST_CYCLES * OVERSAMPLING :].max(initial=0) <= least:
+        return None
     # Steps and trends raise whole bands of frequencies, and with them the local median.
     local = median_filter(power[::OVERSAMPLING], NEIGHBOURS, mode="mirror") / np.log(2)
-    level = np.maximum(local.repeat(OVERSAMPLING)[: len(power)], residuals @ residuals)
-    power[power <= level * np.log(len(power) / FALSE_ALARM)] = 0
+    power[power <= np.maximum(local, 1).repeat(OVERSAMPLING)[: len(power)] * least] = 0
     power[: FEWEST_CYCLES * OVERSAMPLING] = 0
     if not power.any():
         return None

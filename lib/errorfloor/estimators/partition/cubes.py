@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray
-from errorfloor.core.ordering import close_gaps, rank_rows
+from errorfloor.core.arrays import Array, BoolArray, IntArray, close_gaps
+from errorfloor.core.ordering import rank_rows
 from errorfloor.core.parallel import map_tasks
 from errorfloor.core.sample import Sample
 from errorfloor.estimators.coordinates import Extent, extent

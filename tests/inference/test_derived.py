@@ -8,6 +8,7 @@ import errorfloor as ef
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
 from errorfloor.inference.derived import sources_of
+from errorfloor.inference.pilot import Pilot
 from errorfloor.inference.probes import Probes
 
 EXACT = {
@@ -43,7 +44,7 @@ def sources(x, is_factor, dependence=None):
     """Of the last column, among the others."""
     sample = Sample(np.zeros(len(x)), x, np.array(is_factor), dependence or Dependence())
     *kept, last = range(x.shape[1])
-    return sources_of(sample, last, kept, Probes(sample, [last], kept).sources.get(last, []))
+    return sources_of(sample, last, kept, Probes(Pilot(sample), [last], kept).sources.get(last, []))
 
 
 def computed(rule, rng):

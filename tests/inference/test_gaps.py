@@ -8,6 +8,7 @@ from scipy import stats
 import errorfloor as ef
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
+from errorfloor.inference.pilot import Pilot
 from errorfloor.inference.probes import Probe, Probes
 from errorfloor.inference.scores import Scores, ScoreTest, units
 from verification.problems import draw_subset
@@ -106,5 +107,5 @@ def test_a_probe_holds_only_what_the_kept_columns_cannot_predict(rng):
     a, b, news = rng.uniform(-1, 1, (3, 500))
     x = np.column_stack([a, b, a + b + 0.3 * np.sin(5 * a * b) + 0.05 * news])
     sample = Sample.numeric(news, x)
-    line = Probes(sample, [2], [0, 1])(sample)[0].values[:, 0]
+    line = Probes(Pilot(sample), [2], [0, 1])(sample)[0].values[:, 0]
     assert np.corrcoef(line, news)[0, 1] > 0.75  # a ridge alone leaves much of the wave

@@ -51,6 +51,6 @@ def test_small_blocks_get_the_f_test_of_two_way_anova(rng):
     x, y = np.c_[np.arange(24) // 4, np.arange(24) % 4].astype(float), rng.normal(size=24)
     blocks, levels = (np.eye(6)[column.astype(int)] for column in x.T)
     small, large = sm.OLS(y, blocks).fit(), sm.OLS(y, np.c_[blocks, levels[:, 1:4]]).fit()
-    found = block_test(Sample(y, x, np.array([True, True])), [1])
+    found = block_test(Sample(y, x, np.array([True, True])), [1], [0])
     assert np.exp(found.log_pvalue) == pytest.approx(large.compare_f_test(small)[1])
-    assert not block_test(Sample.numeric(y, x), [1]).share
+    assert not block_test(Sample.numeric(y, x), [1], [0]).share

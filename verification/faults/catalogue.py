@@ -174,7 +174,7 @@ FAULTS = [
     Fault(
         "Fitted parameters are not projected out of the probes",
         "inference/misfit.py",
-        "values -= absorbed[k][rows] @ loadings[k]",
+        "values -= (loadings[k].T @ absorbed[k][rows].T).T",
         "pass",
         CALIBRATION + "a_rich_model_does_not_make_lack_of_fit_conservative",
     ),
@@ -203,7 +203,7 @@ FAULTS = [
         "A rule that fits the first rows is taken to hold on all",
         "inference/derived.py",
         "length = rule(part, is_factor)",
-        "length = rule(glance.columns(columns), is_factor)",
+        "length = rule(firsts[0].columns(columns), is_factor)",
         "tests/inference/test_derived.py::test_a_column_with_news_is_not_taken_for_computed",
     ),
     Fault(

@@ -79,14 +79,13 @@ class Analysis:
         return enough or self.method.published is None
 
     def restricted(self, columns: Sequence[int] | IntArray) -> "Analysis":
-        """The analysis of some of the columns. The latest is remembered."""
+        """The analysis of some of the columns. The latest two are remembered."""
         key = tuple(int(column) for column in columns)
         if key == tuple(range(self.sample.x.shape[1])):
             return self
-        found = self._restrictions.get(key)
-        if found is None:
-            found = self._narrowed(key, self.reference.restrict(key))
-            self._restrictions = {key: found}
+        found = self._restrictions.get(key) or self._narrowed(key, self.reference.restrict(key))
+        others = [pair for pair in self._restrictions.items() if pair[0] != key]
+        self._restrictions = dict([*others[-1:], (key, found)])
         return found
 
     def _narrowed(self, columns: Sequence[int], reference: LearntEstimate) -> "Analysis":

@@ -1,7 +1,8 @@
 """Columns on a common scale, and bases for functions of one of them."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,21 @@ from errorfloor.core.arrays import Array
 
 TAIL = 4.0  # scaled values beyond this are compressed
 GRID = np.linspace(0.02, 0.98, 25)
+CELLS = 1024  # of the table in which ranks are looked up
+
+
+class Source(NamedTuple):
+    """A column with its gaps filled by `median` or, as a flag, the indicator of those gaps."""
+
+    column: int
+    is_flag: bool = False
+    median: float | None = None
+
+    def __call__(self, x: Array) -> Array:
+        values = x[:, self.column]
+        if self.is_flag:
+            return np.isnan(values).astype(float)
+        return values if self.median is None else np.where(np.isnan(values), self.median, values)
 
 
 @dataclass(frozen=True)
@@ -46,8 +62,8 @@ class Warp:
         shifted = values - self.origin
         bent = shifted if np.isinf(self.knee) else np.arcsinh(shifted / self.knee)
         scaled = (bent - self.centre) / self.spread
-        far = np.abs(scaled) > tail
-        scaled[far] = np.sign(scaled[far]) * (tail + np.log1p(np.abs(scaled[far]) - tail) / 2)
+        if (far := np.abs(scaled) > tail).any():
+            scaled[far] = np.sign(scaled[far]) * (tail + np.log1p(np.abs(scaled[far]) - tail) / 2)
         return scaled
 
 
@@ -57,10 +73,18 @@ class Ranks:
     def __init__(self, values: Array) -> None:
         distinct, counts = np.unique(values, return_counts=True)
         every = np.unique(np.linspace(0, len(distinct) - 1, 200).astype(int))
-        self.knots = distinct[every], ((np.cumsum(counts) - counts / 2) / len(values))[every]
+        ranks = (np.cumsum(counts) - counts / 2) / len(values)
+        # An even grid needs no search.
+        self.low, self.step = float(distinct[0]), float(np.ptp(distinct)) / CELLS or 1.0
+        grid = self.low + self.step * np.arange(CELLS + 2)
+        self.table = single(np.interp(grid, distinct[every], ranks[every]))
+        self.slopes = np.diff(self.table)
 
     def __call__(self, values: Array) -> Array:
-        return np.interp(values, *self.knots)
+        place = single(((values - self.low) / self.step).clip(0, CELLS))
+        whole = np.floor(place)
+        cell = whole.astype(np.intp)
+        return self.table.take(cell) + (place - whole) * self.slopes.take(cell)
 
 
 class Number:
@@ -68,52 +92,71 @@ class Number:
 
     def __init__(self, values: Array) -> None:
         self.warp, self.waves = Warp.of(values), len(np.unique(values)) - 2
-        self.ranks = Ranks(self.warp(values))
-        self.low, self.high = np.tanh(self.warp(np.array([values.min(), values.max()])) / 3)
+        warped = self.warp(values)
+        self.ranks = Ranks(warped)
+        self.low, self.high = np.tanh(np.array([warped.min(), warped.max()]) / 3).tolist()
 
     def __call__(self, values: Array) -> Array:
-        return self.warp(values)[:, None]
-
-    def curve(self, own: Array, size: int) -> Array:
-        """A line, a parabola and waves, scaled so that a ridge prefers the smooth ones."""
-        if self.waves == 0:
-            return own
-        # Thin tails are squeezed, so that the waves go where the rows are.
-        unit = np.clip((np.tanh(own[:, 0] / 3) - self.low) / (self.high - self.low), 0, 1)
-        count = min(self.waves, size - 2)
-        waves = cosines(unit, count) * 2 / np.arange(2, count + 2) ** 2
-        return np.hstack([own, (own**2 - 1) / 3, waves])
-
-    def harmonics(self, own: Array, size: int) -> Array:
-        """Up to `size` nearly uncorrelated functions, the smoothest first."""
-        return cosines(self.ranks(own[:, 0]), min(size, self.waves + 1))
+        return single(self.warp(values))[:, None]
 
 
 class Levels:
     """Indicators of at most `most` levels of a factor, the commonest first."""
 
     def __init__(self, values: Array, most: int) -> None:
-        counts = pd.Series(values).value_counts(sort=False)
-        self.levels = counts.sort_values(ascending=False, kind="stable").index.to_numpy()[:most]
+        codes, levels = pd.factorize(values)
+        self.levels = single(levels[np.argsort(-np.bincount(codes), kind="stable")[:most]])
 
     def __call__(self, values: Array) -> Array:
-        return np.asarray(values[:, None] == self.levels, dtype=float)
-
-    def curve(self, own: Array, size: int) -> Array:
-        return own
-
-    def harmonics(self, own: Array, size: int) -> Array:
-        return own[:, :size]
+        return single((self.levels[:, None] == single(values)).T)
 
 
 Coordinate = Number | Levels
 
 
+class Column:
+    """The `values` of a coordinate at some rows, and functions of them."""
+
+    def __init__(self, coordinate: Coordinate, raw: Array) -> None:
+        self.coordinate, self.values = coordinate, coordinate(raw)
+        self.is_number = isinstance(coordinate, Number)
+
+    @cached_property
+    def rank(self) -> Array:
+        assert isinstance(self.coordinate, Number)
+        return self.coordinate.ranks(self.values[:, 0])
+
+    def curve(self, size: int) -> list[Array]:
+        """A line, a parabola and waves, scaled so that a ridge prefers the smooth ones."""
+        number, own = self.coordinate, self.values
+        if not isinstance(number, Number) or number.waves == 0:
+            return [own]
+        # Thin tails are squeezed, so that the waves go where the rows are.
+        unit = ((np.tanh(own[:, 0] / 3) - number.low) / (number.high - number.low)).clip(0, 1)
+        waves = cosines(unit, min(number.waves, size - 2))
+        waves *= 2 / np.arange(2, waves.shape[1] + 2, dtype=np.float32) ** 2
+        return [own, (own**2 - 1) / 3, waves]
+
+    def harmonics(self, size: int) -> Array:
+        """Up to `size` nearly uncorrelated functions, the smoothest first."""
+        if not isinstance(self.coordinate, Number):
+            return self.values[:, :size]
+        return cosines(self.rank, min(size, self.coordinate.waves + 1))
+
+
+Columns = dict[Source, Column]
+
+
+def single(values: Any) -> Array:
+    """In single precision: a probe need not be exact, and there are hundreds."""
+    compact: Any = np.asarray(values, np.float32)
+    return compact  # type: ignore[no-any-return]
+
+
 def side_by_side(parts: list[Array], rows: int) -> Array:
-    """Like `column_stack`, but each column is contiguous, as the work goes by columns."""
-    nothing: Any = np.empty((0, rows), np.float32)  # leaves the precision to the parts
-    columns: Array = np.vstack([nothing, *(part.T for part in parts)])
-    return columns.T
+    """Like `hstack` in single precision. Each column is contiguous, as the work goes by columns."""
+    columns = [np.empty((0, rows)), *(part.T for part in parts)]
+    return single(np.concatenate(columns, dtype=np.float32).T)
 
 
 def row_products(first: Array, second: Array) -> Array:
@@ -123,6 +166,5 @@ def row_products(first: Array, second: Array) -> Array:
 
 def cosines(unit: Array, count: int) -> Array:
     """cos(k pi unit) for k = 1..count, one a column."""
-    angles = np.outer(np.arange(1, count + 1, dtype=np.float32), (np.pi * unit).astype(np.float32))
-    waves: Array = np.cos(angles).T
-    return waves
+    angles = single(np.pi * np.arange(1, count + 1))[:, None] * single(unit)
+    return np.cos(angles, out=angles).T

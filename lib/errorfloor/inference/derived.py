@@ -6,17 +6,18 @@ every row, and is far shorter than the column that it describes.
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, compress
 
 import numpy as np
-from scipy.optimize import linprog
+from scipy.optimize import nnls
 from scipy.special import entr
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray
 from errorfloor.core.ordering import rank_rows
 from errorfloor.core.sample import Sample
 
 GLANCE = 400  # rows on which most rules already fail
+SECOND_GLANCE = 4000
 CHANCE = 14.0  # a rule that held by luck would have done so with probability exp(-14)
 SHORTEST_RUN = 8
 MOST_SOURCES = 10
@@ -32,7 +33,8 @@ def sources_of(
     Rules of several columns are sought among the first of `likely`. The rows are in random order.
     """
     z, gaps = sample.x[:, column], np.isnan(sample.x[:, column])
-    found = _search(replace(sample, y=z).rows(~gaps), sample.is_factor[column], kept, likely)
+    known = replace(sample, y=z).rows(~gaps) if gaps.any() else replace(sample, y=z)
+    found = _search(known, sample.is_factor[column], kept, likely)
     if not (found and gaps.any()) or np.array_equal(gaps, np.isnan(sample.x[:, found]).any(axis=1)):
         return found
     of_gaps = _search(replace(sample, y=gaps.astype(float)), True, kept, likely)
@@ -45,19 +47,20 @@ def _search(
     """The fewest columns under the first rule that gives `sample.y`."""
     if len(sample) < 2 or not np.ptp(sample.y):
         return []
-    glance = sample.rows(np.arange(min(len(sample), GLANCE)))
+    firsts = [sample.rows(np.arange(min(len(sample), size))) for size in (GLANCE, SECOND_GLANCE)]
+    glances = [first for first in firsts if len(first) < len(sample) and np.ptp(first.y)]
     numbers = [j for j in likely if not sample.is_factor[j] or sample.x[:, j].max() == 1]
 
     def holds(rule: Rule, columns: Sequence[int]) -> bool:
         """Whether the rule fits, with the first rows as a cheap trial."""
-        trial = len(glance) < len(sample) and np.ptp(glance.y)
-        if not columns or (trial and rule(glance.columns(columns), is_factor) is None):
+        if not columns or any(rule(each.columns(columns), is_factor) is None for each in glances):
             return False
         part = sample.columns(columns)
         length = rule(part, is_factor)
-        return length is not None and _information(part) > 2 * length + CHANCE
+        return length is not None and length < np.inf and _information(part) > 2 * length + CHANCE
 
-    trials: list[tuple[Rule, Sequence[int]]] = [(r, [j]) for j in kept for r in (_cells, _runs)]
+    singles = list(compress(kept, _ties_agree(firsts[0].columns(kept))))
+    trials: list[tuple[Rule, Sequence[int]]] = [(r, [j]) for j in singles for r in (_cells, _runs)]
     trials += [(_cells, likely[:count]) for count in range(2, min(len(likely), MOST_CURVED) + 1)]
     trials += [(_cells, kept), (_formula, numbers[:MOST_SOURCES]), (_box, likely[:MOST_CURVED])]
     trials += [(_of_two, pair) for pair in combinations(numbers[:3], 2)]
@@ -83,6 +86,13 @@ def _information(sample: Sample) -> float:
     return len(y) * float(entr(np.unique(y, return_counts=True)[1] / len(y)).sum())
 
 
+def _ties_agree(sample: Sample) -> BoolArray:
+    """For each column, whether rows that are equal in it are equal in y."""
+    order = np.argsort(sample.x, axis=0)
+    x, y = np.take_along_axis(sample.x, order, axis=0), sample.y[order]
+    return np.asarray(np.all((x[1:] != x[:-1]) | (y[1:] == y[:-1]), axis=0))
+
+
 def _constant_within(cell: IntArray, y: Array) -> Array | None:
     """The value of y in each cell, if it has only one."""
     values = np.empty(cell.max() + 1)
@@ -92,7 +102,12 @@ def _constant_within(cell: IntArray, y: Array) -> Array | None:
 
 def _cells(sample: Sample, is_factor: bool) -> float | None:
     """A look-up table. A row that is alone in its cell does not test it, so few may be."""
-    cell = rank_rows(sample.x.T, len(sample))
+    x = sample.x
+    if any(len(np.unique(column)) == len(x) for column in x.T[:MOST_CURVED]):
+        return np.inf
+    if x.shape[1] > MOST_CURVED:  # one sort of the rows' bytes, in place of one a column
+        x = np.ascontiguousarray(np.where(np.isnan(x), np.nan, x + 0.0)).view(f"V{x[0].nbytes}")
+    cell = rank_rows(x.T, len(x))
     if _constant_within(cell, sample.y) is None:
         return None
     unit = np.arange(len(cell)) if sample.dependence.cluster is None else sample.dependence.cluster
@@ -201,16 +216,22 @@ def _boundary(sample: Sample, is_factor: bool) -> float | None:
 
 
 def _separable(signed: Array) -> bool:
-    """Whether some direction has a positive product with every row, by cutting planes."""
-    rows = np.arange(min(len(signed), GLANCE))
+    """Whether some direction has a positive product with every row, by cutting planes.
+
+    The point of the rows' convex hull that is nearest to 0 is one, unless it is 0.
+    """
+    rows, target = np.arange(min(len(signed), GLANCE)), np.eye(signed.shape[1] + 1)[-1]
     for _ in range(30):
-        found = linprog(
-            np.zeros(signed.shape[1]), -signed[rows], -np.ones(len(rows)), bounds=(None, None)
-        )
-        if not found.success:
+        hull = np.vstack([signed[rows].T, np.ones(len(rows))])
+        shares, distance = nnls(hull, target, maxiter=100 * hull.size)
+        if distance < 1e-11:
             return False
-        margins = signed @ found.x
-        if margins.min() > 0:
+        # The rows that span that point lie at one height above the plane, and so fix it.
+        nearest = signed[rows[shares > 0]]
+        margins = signed @ np.linalg.lstsq(nearest, np.ones(len(nearest)))[0]
+        if margins.min() > 1e-3:
             return True
+        if margins[rows].min() <= 1e-3:
+            return False
         rows = np.union1d(rows, np.argsort(margins)[:100])
     return False

@@ -9,6 +9,7 @@ from errorfloor.core.dependence import Dependence
 from errorfloor.core.protocols import LearntEstimate, SamplingError
 from errorfloor.core.sample import Sample
 from errorfloor.core.validation import Alternative
+from errorfloor.inference.scores import Outcome
 
 # The share of the level spent on the difference itself, which sees any effect in the end.
 DIFFERENCE_SHARE = 0.04
@@ -120,6 +121,8 @@ class ExcessRisk:
         The estimated excess, never negative.
     reason : str
         What the reader should know about the rows that were tested.
+    columns : tuple of int
+        Those of the effect that scored highest, if it has any.
     """
 
     statistic: float
@@ -128,23 +131,25 @@ class ExcessRisk:
     difference: Difference
     noise_per_row: float  # the excess that one unit of squared z-score proves
     reason: str = ""
+    columns: tuple[int, ...] = ()
 
     @classmethod
     def from_scores(
-        cls, log_pvalue: float, strongest: str, difference: Difference, noise_per_row: float
+        cls, outcome: Outcome, difference: Difference, noise_per_row: float
     ) -> "ExcessRisk":
         """Share the level between a score test and the difference (Bonferroni)."""
+        log_pvalue, strongest, _, columns = outcome
         by_scores = log_pvalue - np.log1p(-DIFFERENCE_SHARE)
         by_difference = log_ndtr(-difference.z) - np.log(DIFFERENCE_SHARE)
         if by_difference < min(by_scores, 0):
-            strongest = "a lower error overall"
+            strongest, columns = "a lower error overall", ()
         statistic = float(np.clip(-ndtri_exp(min(by_scores, by_difference, 0.0)), -8, 1e4))
         # The scores may prove an effect that is too small for the fits to have picked up.
         proven = noise_per_row * max(max(-ndtri_exp(log_pvalue), 0.0) ** 2 - 1, 0.0)
         # Without evidence, the difference is what learning the two fits apart left by chance.
         believed = -np.expm1(-(max(statistic, 0.0) ** 2) / 2)
         effect = min(max(believed * difference.value, proven, 0.0), difference.upper(0))
-        return cls(statistic, strongest, float(effect), difference, noise_per_row)
+        return cls(statistic, strongest, float(effect), difference, noise_per_row, columns=columns)
 
     @property
     def pvalue(self) -> float:
@@ -178,6 +183,7 @@ class NoExcessRisk:
     pvalue = 1.0
     effect = 0.0
     strongest = ""
+    columns = ()
 
     def conf_int(self, alpha: float, alternative: str) -> tuple[float, float]:
         return 0.0, float("inf") if alternative == "larger" else 0.0

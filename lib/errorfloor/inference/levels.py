@@ -3,7 +3,7 @@
 They are for independent rows.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from scipy import stats
@@ -82,23 +82,22 @@ def many_levels_test(level: IntArray, residuals: Array) -> Outcome:
 
 def is_small_design(sample: Sample) -> bool:
     """Whether the rows are too few to show uneven noise, so that the F test has to serve."""
-    plain = sample.dependence.independent and np.ptp(sample.w) == 0 and not is_class(sample)
-    return plain and len(sample) <= SMALL_DESIGN
+    plain = len(sample) <= SMALL_DESIGN and sample.dependence.independent
+    return plain and np.ptp(sample.w) == 0 and not is_class(sample)
 
 
 def is_class(sample: Sample) -> bool:
     return bool(sample.classes or np.isin(sample.y, [0, 1]).all())
 
 
-def block_test(sample: Sample, dropped: Collection[int]) -> Outcome:
+def block_test(sample: Sample, dropped: Collection[int], kept: Sequence[int]) -> Outcome:
     """The F test of some factors in a small design whose other columns form replicated blocks.
 
     Contrasts shrink the blocks' effects, which in so few rows costs much power.
     """
-    kept = [j for j in range(sample.x.shape[1]) if j not in dropped]
     if not (kept and is_small_design(sample)):
         return Outcome()
-    n, blocks = len(sample), rank_rows(sample.x[:, kept].T, len(sample))
+    n, blocks = len(sample), rank_rows(sample.columns(kept).x.T, len(sample))
     levels = {j: rank_rows([sample.x[:, j]], n) for j in dropped}
     are_factors = all(sample.is_factor[j] or level.max() == 1 for j, level in levels.items())
     if not are_factors or blocks.max() + sum(level.max() for level in levels.values()) > 2 * n / 3:

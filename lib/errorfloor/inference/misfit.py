@@ -13,10 +13,11 @@ from errorfloor.core.parallel import map_tasks, one_blas_thread
 from errorfloor.core.protocols import MIN_ROWS, LearntEstimate, SamplingError, sampling_error
 from errorfloor.core.sample import Sample
 from errorfloor.inference.analysis import Analysis, PerRow
-from errorfloor.inference.coordinates import Ranks, cosines, side_by_side
+from errorfloor.inference.coordinates import Ranks, cosines, side_by_side, single
 from errorfloor.inference.excess_risk import Difference, ExcessRisk
 from errorfloor.inference.levels import f_test, is_small_design, many_levels_test
-from errorfloor.inference.probes import LEVELS, MOST_LEVELS, SHARES, Probe, Probes
+from errorfloor.inference.pilot import MOST_LEVELS, Pilot
+from errorfloor.inference.probes import LEVELS, SHARES, Probe, Probes
 from errorfloor.inference.scores import (
     Outcome,
     Scores,
@@ -78,7 +79,9 @@ def model_risk(
         raise _too_few(len(sample), 0)
     with one_blas_thread():
         judge = Judge(
-            Probes(sample, range(sample.x.shape[1]), []) if len(sample) >= MIN_ROWS else None,
+            Probes(Pilot(sample), range(sample.x.shape[1]), [])
+            if len(sample) >= MIN_ROWS
+            else None,
             fewer_classes(fitted),
             float(np.sqrt(np.mean(fewer_classes(errors) ** 2))) or 1.0,
             analysis.is_pooled,
@@ -95,7 +98,7 @@ def model_risk(
             scores, MISFIT_SHARES, inflation * weighting_inflation(sample), pieces=pieces
         )
         outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in others)])
-        risk = ExcessRisk.from_scores(*outcome[:2], difference, analysis.reference.floor / nobs)
+        risk = ExcessRisk.from_scores(outcome, difference, analysis.reference.floor / nobs)
         return Misfit(risk, difference.most, test.columns(), below_floor, nobs)
 
 
@@ -212,7 +215,8 @@ def _scores(
     n, (probes, known, scale, is_pooled, n_jobs) = len(sample), judge
     links = [_link(*pair, folds) for pair in zip(fitted.T, known.T, strict=True)]
     parts = np.array_split(np.arange(n), -(-n // BATCH_ROWS))
-    root, unit = _root_weights(sample), units(sample.dependence, np.arange(n))
+    root, unit = single(_root_weights(sample)), units(sample.dependence, np.arange(n))
+    absorbed = [single(basis) for basis in absorbed]
     sizes = np.bincount(cell)
     # Each piece numbers its own cells, so their scores could not be added.
     replicated = 1 < len(sizes) <= min(MOST_LEVELS, n / 2) and not is_pooled
@@ -221,10 +225,12 @@ def _scores(
         assert probes is not None
         shared = probes(sample.rows(rows))
         if replicated:
-            shared.append(Probe.of(REPLICATES, np.diag(np.sqrt(n / sizes))[cell[rows]]))
+            shared.append(Probe.of(REPLICATES, single(np.diag(np.sqrt(n / sizes)))[cell[rows]]))
         found = [shared + [p._replace(values=p.values[rows]) for p in link] for link in links]
         joined = [side_by_side([probe.values for probe in each], len(rows)) for each in found]
-        return [(each, root[rows, None] * table) for each, table in zip(found, joined, strict=True)]
+        for table in joined if sample.weights is not None else ():
+            table *= root[rows, None]
+        return list(zip(found, joined, strict=True))
 
     def project(rows: IntArray) -> list[Array]:
         return [b[rows].T @ values for b, (_, values) in zip(absorbed, evaluate(rows), strict=True)]
@@ -233,8 +239,8 @@ def _scores(
         scores = []
         for k, (found, values) in enumerate(evaluate(rows)):
             if absorbed[k].size:
-                values -= absorbed[k][rows] @ loadings[k]
-            total = errors[rows, k] @ values / scale
+                values -= (loadings[k].T @ absorbed[k][rows].T).T
+            total = single(errors[rows, k] / scale) @ values
             scores.append(Scores(found, values, total, residuals[rows, k] / scale, unit[rows]))
         return scores
 

@@ -11,9 +11,14 @@ import numpy as np
 
 from errorfloor.core.arrays import Array
 from errorfloor.core.chi2 import chi2_z
-from errorfloor.inference.coordinates import Coordinate, Number, Ranks, row_products, side_by_side
-
-Columns = dict[int, Array]  # the coordinates of some columns, at some rows
+from errorfloor.inference.coordinates import (
+    Columns,
+    Ranks,
+    Source,
+    row_products,
+    side_by_side,
+    single,
+)
 
 SCREENED = 24  # the most relevant kept columns, whose pairs are searched
 SCREEN_WAVES = 5
@@ -28,8 +33,9 @@ class Ridge:
 
     def __init__(self, basis: Array, targets: Array, w: Array) -> None:
         n, root = len(w), np.sqrt(w / w.mean())[:, None]
-        centre, mean = w @ basis / w.sum(), w @ targets / w.sum()
-        basis, targets = (basis - centre) * root, (targets - mean) * root
+        centre, mean = single(w / w.sum()) @ basis, w @ targets / w.sum()
+        basis, targets = np.subtract(basis, centre, dtype=float), (targets - mean) * root
+        basis *= root
         energy, axes = np.linalg.eigh(basis.T @ basis)
         loadings = axes.T @ (basis.T @ targets)
         inverses = 1 / (energy + n * np.logspace(-9, 2, 23)[:, None])
@@ -37,23 +43,25 @@ class Ridge:
         # Counting parameters 1.2 times keeps the criterion away from interpolation.
         freedom = np.maximum(n - 1 - 1.2 * inverses @ energy, 1e-9)
         best = np.argmin((left.clip(0) + 1e-12) / freedom[:, None] ** 2, axis=0)
-        self.slopes = axes @ (inverses[best].T * loadings)
-        self.intercepts = mean - centre @ self.slopes
+        slopes = axes @ (inverses[best].T * loadings)
+        self.intercepts = mean - centre @ slopes
+        self.units = np.abs(slopes).max(axis=0, initial=1e-300)  # single precision has less range
+        self.slopes = single(slopes / self.units)
 
     def __call__(self, basis: Array) -> Array:
-        return self.intercepts + basis @ self.slopes
+        return self.intercepts + basis @ self.slopes * self.units
 
 
-def dictionary(maps: dict[int, Coordinate], own: Columns, nobs: int) -> Array:
-    """A curve for each of the columns `maps`, and products of the first numbers."""
-    size = int(np.clip(200 // max(len(maps), 1), 3, 14))
-    curves = [column.curve(own[j], size) for j, column in maps.items()]
-    numeric = [own[j] for j, column in maps.items() if isinstance(column, Number)]
-    return side_by_side([*curves, *(a * b / 4 for a, b in combinations(numeric[:10], 2))], nobs)
+def dictionary(kept: Columns, nobs: int) -> Array:
+    """A curve for each of the columns, and products of the first numbers."""
+    size = int(np.clip(200 // max(len(kept), 1), 3, 14))
+    curves = [part for column in kept.values() for part in column.curve(size)]
+    halves = [column.values / 2 for column in kept.values() if column.is_number][:10]
+    return side_by_side([*curves, *(a * b for a, b in combinations(halves, 2))], nobs)
 
 
 class Refinement:
-    """What improves on `crude`, the ridge's prediction of `target` from the columns `maps`.
+    """What improves on `crude`, the ridge's prediction of `target` from the `kept` columns.
 
     Attributes
     ----------
@@ -61,14 +69,13 @@ class Refinement:
         The columns that interact, the strongest first.
     """
 
-    def __init__(
-        self, maps: dict[int, Coordinate], own: Columns, target: Array, crude: Array, w: Array
-    ) -> None:
-        self.maps, self.pairs = maps, _interacting(maps, own, (target - crude)[:, :3], w)
+    def __init__(self, kept: Columns, target: Array, crude: Array, w: Array) -> None:
+        self.pairs = _interacting(kept, (target - crude)[:, :3], w)
         self.link: tuple[Ranks, Ridge] | None = None
+        fitted = crude
         if self.pairs:
-            self.surfaces = Ridge(self._surfaces(own, crude), target - crude, w)
-        fitted = self(own, crude)
+            self.surfaces = Ridge(basis := self._surfaces(kept, crude), target - crude, w)
+            fitted = crude + self.surfaces(basis)
         if target.shape[1] == 1 and fitted.var() > target.var() / 4:
             ranks = Ranks(fitted[:, 0])
             link = Ridge(hats := _hats(ranks, fitted), target - fitted, w)
@@ -79,16 +86,16 @@ class Refinement:
     def __bool__(self) -> bool:
         return bool(self.pairs or self.link)
 
-    def __call__(self, own: Columns, crude: Array) -> Array:
-        fitted = crude + self.surfaces(self._surfaces(own, crude)) if self.pairs else crude
+    def __call__(self, kept: Columns, crude: Array) -> Array:
+        fitted = crude + self.surfaces(self._surfaces(kept, crude)) if self.pairs else crude
         return fitted + self.link[1](_hats(self.link[0], fitted)) if self.link else fitted
 
-    def _surfaces(self, own: Columns, crude: Array) -> Array:
-        def side(j: int) -> Array:
-            waves = self.maps[j].harmonics(own[j], SURFACE_WAVES)
-            if isinstance(self.maps[j], Number):
+    def _surfaces(self, kept: Columns, crude: Array) -> Array:
+        def side(j: Source) -> Array:
+            waves = kept[j].harmonics(SURFACE_WAVES)
+            if kept[j].is_number:
                 waves = waves / np.arange(1, waves.shape[1] + 1, dtype=np.float32)
-            return np.hstack([np.ones_like(waves[:, :1]), waves])
+            return side_by_side([np.ones_like(waves[:, :1]), waves], len(crude))
 
         products = [row_products(side(j), side(k))[:, 1:] for j, k in self.pairs]
         return side_by_side([crude[:, :1], *products], len(crude))
@@ -96,24 +103,23 @@ class Refinement:
 
 def _hats(ranks: Ranks, fitted: Array) -> Array:
     """The prediction, and a basis for broken lines in its rank."""
-    gaps = np.abs(ranks(fitted) * LINK_KNOTS - np.arange(LINK_KNOTS + 1))
-    return np.hstack([fitted, np.maximum(1 - gaps, 0)])
+    gaps = np.abs(ranks(fitted[:, 0]) * LINK_KNOTS - single(np.arange(LINK_KNOTS + 1))[:, None])
+    return side_by_side([fitted, 1 - gaps.clip(0, 1).T], len(fitted))
 
 
-def _interacting(
-    maps: dict[int, Coordinate], own: Columns, residuals: Array, w: Array
-) -> list[tuple[int, int]]:
+def _interacting(kept: Columns, residuals: Array, w: Array) -> list[tuple[Source, Source]]:
     """The pairs of columns whose products clearly predict the residuals, by robust chi-squares."""
-    names = list(maps)[:SCREENED]
+    names = list(kept)[:SCREENED]
     if len(names) < 2:
         return []
-    parts = [maps[j].harmonics(own[j], SCREEN_WAVES) for j in names]
+    parts = [kept[j].harmonics(SCREEN_WAVES) for j in names]
     sizes = np.array([part.shape[1] for part in parts])
-    waves = side_by_side(parts, len(w)).astype(np.float32)
+    waves = side_by_side(parts, len(w))
     waves -= waves.mean(axis=0)
     squares, chi2 = waves**2, np.zeros((sizes.sum(),) * 2)
     for terms in (w * residuals.T / (residuals.std() or 1.0)).astype(np.float32):
-        chi2 += (waves.T * terms @ waves) ** 2 / (squares.T * terms**2 @ squares + 1e-6)
+        scaled = squares.T * terms
+        chi2 += (waves.T * terms @ waves) ** 2 / (scaled @ scaled.T + 1e-6)
     starts, df = sizes.cumsum() - sizes, np.outer(sizes, sizes) * residuals.shape[1]
     chi2 = np.add.reduceat(np.add.reduceat(chi2, starts), starts, axis=1)
     z = np.triu(chi2_z((chi2 - df) / np.sqrt(2 * df), df), 1)

@@ -9,17 +9,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from errorfloor.core.arrays import Array
-from errorfloor.core.sample import Imputer, Sample
+from errorfloor.core.sample import Sample
 from errorfloor.inference.coordinates import (
-    Coordinate,
-    Levels,
+    Column,
+    Columns,
     Number,
     Ranks,
+    Source,
     cosines,
     row_products,
     side_by_side,
+    single,
 )
-from errorfloor.inference.nuisance import Columns, Refinement, Ridge, dictionary
+from errorfloor.inference.nuisance import Refinement, Ridge, dictionary
+from errorfloor.inference.pilot import Pilot
 
 LEVELS = "a difference between levels"
 # The share of the level that each kind of effect gets. Simple kinds are the likelier.
@@ -37,7 +40,6 @@ SHARES = {
     "a fine pattern": 0.02,
     "a three-way interaction": 0.1,
 }
-LEARNING_ROWS = 4000
 NEGLIGIBLE = 0.01  # unexplained share of a column's standard deviation
 WAVES = 12
 FREQUENCIES = np.arange(1.6, 7.5, 0.7)  # of cycles, in radians a standard deviation
@@ -45,8 +47,7 @@ GRID_WAVES = 8
 GRIDS = 4  # pairs of numbers that are searched for waves and bumps
 MAX_PER_KIND = 160  # functions of one kind of interaction
 MAX_CURVES = 720
-MOST_LEVELS = 200
-LEVELS_IN_ALL = 600  # shared among the kept factors, and among the dropped ones
+PARTNER_LEVELS = 8  # of a factor in an interaction
 
 
 class View(NamedTuple):
@@ -90,43 +91,65 @@ class Shapes:
 
 
 class Residualiser:
-    """The shapes of one column, less what the kept columns predict of them.
+    """The shapes of one column, less what `fitted`, the kept columns' prediction, gives of them.
 
-    A probe that the kept columns predict would also pick up any misfit in those columns.
+    A probe that the kept columns predict would also pick up any misfit in those columns. A kept
+    column has no `fitted`. It is only centred, and gets just the shapes that products need.
     """
 
-    def __init__(self, coordinate: Coordinate, own: Array, fitted: Array, w: Array) -> None:
-        self.waves = min(coordinate.waves + 1, WAVES) if isinstance(coordinate, Number) else 1
-        self.centre, spread = w @ (own - fitted) / w.sum(), (own - fitted).std(axis=0)
+    def __init__(self, column: Column, fitted: Array | None, w: Array) -> None:
+        number, most = column.coordinate, GRID_WAVES if fitted is None else WAVES
+        self.waves = min(number.waves + 1, most) if isinstance(number, Number) else 1
+        own, shares = column.values, single(w / w.sum())
+        own = own[:, :PARTNER_LEVELS] if fitted is None else own
+        left, whole = own if fitted is None else own - single(fitted), own.std(axis=0)
+        self.centre, spread = shares @ left, whole if fitted is None else left.std(axis=0)
         # What is left of a function of the kept columns is rounding, not information.
-        self.scale = np.where(spread > NEGLIGIBLE * own.std(axis=0), spread, np.inf)
+        self.scale = np.where(spread > NEGLIGIBLE * whole, spread, np.inf)
         self.scale[np.ptp(own, axis=0) == 0] = len(own) ** -0.5  # too sparse to show in these rows
-        if self.waves > 1:
-            self.ranks, self.fit_ranks = Ranks(own[:, 0]), Ranks(fitted[:, 0])
-            self.fit_waves = int(24 * min(fitted.var() / (own.var() or 1.0), 1) ** 2)
-            basis = self._basis(fitted)
-            gram, loadings = basis.T * w @ basis, basis.T * w @ self._raw(own)
-            self.correction = np.linalg.lstsq(gram, loadings, rcond=1e-10)[0]
-
-    def __call__(self, column: int, own: Array, fitted: Array) -> Shapes:
-        line = _compact((own - fitted - self.centre) / self.scale)
         if self.waves == 1:
-            return Shapes(column, line, line[:, :1], *[line[:, :0]] * 4)
-        rest = _compact(self._raw(own) - self._basis(fitted) @ self.correction)
-        rest *= np.isfinite(self.scale[0])
-        return Shapes(column, line, *np.split(rest, [1, 2, 4, 4 + self.waves], axis=1))
+            return
+        ratio = 0 if fitted is None else min(fitted.var() / (whole[0] ** 2 or 1.0), 1)
+        self.fit_waves = int(24 * ratio**2)
+        if fitted is None or not self.fit_waves:
+            self.correction = shares @ self._raw(column)
+            return
+        self.fit_ranks = Ranks(fitted[:, 0])
+        basis = self._basis(fitted).astype(float)
+        gram, loadings = basis.T * w @ basis, basis.T * w @ self._raw(column)
+        self.correction = single(np.linalg.lstsq(gram, loadings, rcond=1e-10)[0])
 
-    def _raw(self, own: Array) -> Array:
-        rank = self.ranks(own[:, 0])
-        tails = 2.3 * np.column_stack([rank < 0.25, rank > 0.75])
-        angles = (own * FREQUENCIES[: len(FREQUENCIES) * (self.waves == WAVES)]).astype(np.float32)
-        waves: list[Any] = [cosines(rank, self.waves), np.cos(angles), np.sin(angles)]
-        parts: list[Any] = [1.4 * np.tanh(2 * own), own**2, tails]
-        return side_by_side(parts + [2**0.5 * wave for wave in waves], len(own))
+    def __call__(self, name: int, column: Column, fitted: Array | None) -> Shapes:
+        line = column.values[:, : len(self.centre)] - self.centre
+        if fitted is not None:
+            line -= fitted
+        line /= self.scale
+        if self.waves == 1:
+            return Shapes(name, line, line[:, :1], *[line[:, :0]] * 4)
+        rest, end = self._raw(column), 4 + self.waves
+        if fitted is None or not self.fit_waves:
+            rest -= self.correction
+        else:
+            rest -= (self.correction.T @ self._basis(fitted).T).T
+        if np.isinf(self.scale[0]):
+            rest[:] = 0
+        return Shapes(
+            name, line, rest[:, :1], rest[:, 1:2], rest[:, 2:4], rest[:, 4:end], rest[:, end:]
+        )
+
+    def _raw(self, column: Column) -> Array:
+        own, rank = column.values, column.rank[:, None]
+        # The mid-rank of a tie may be a quartile, where rounding must not decide.
+        parts: list[Any] = [np.tanh(2 * own), own**2, rank < 0.2499, rank > 0.7501]
+        parts.append(cosines(column.rank, self.waves))
+        if self.waves == WAVES:
+            angles = (single(FREQUENCIES)[:, None] * own.T).T
+            parts += [np.cos(angles), np.sin(angles)]
+        raw = side_by_side(parts, len(own))
+        raw *= single([1.4, 1, 2.3, 2.3] + [2**0.5] * (raw.shape[1] - 4))
+        return raw
 
     def _basis(self, fitted: Array) -> Array:
-        if not self.fit_waves:
-            return np.ones_like(fitted)
         waves = cosines(self.fit_ranks(fitted[:, 0]), self.fit_waves)
         return side_by_side([np.ones_like(fitted), fitted, fitted**2, waves], len(fitted))
 
@@ -134,7 +157,7 @@ class Residualiser:
 class Probes:
     """Test functions for the effect of the `dropped` columns, beside the `kept` ones.
 
-    They are learnt from the first rows of `sample`, whose order is random, and hold none of them.
+    They are learnt from the first rows of `pilot`, and hold none of them.
     List the kept columns by falling relevance: interactions go to the first ones.
 
     Attributes
@@ -145,39 +168,37 @@ class Probes:
         For each dropped column that the kept ones predict well, those that do most to that end.
     """
 
-    def __init__(self, sample: Sample, dropped: Sequence[int], kept: Sequence[int]) -> None:
+    def __init__(self, pilot: Pilot, dropped: Sequence[int], kept: Sequence[int]) -> None:
         # Gaps that a dropped column shares with a kept one then belong to the kept one.
-        self.order, self.fine = [*kept, *dropped], len(sample) >= 1500
-        self.imputer = Imputer.of(sample.x[:, self.order])
-        place = np.append(np.arange(len(self.order)), self.imputer.flagged)
-        self.owner = [self.order[k] for k in place]
-        completed, by_place = self._completed(sample), np.argsort(place, kind="stable").tolist()
-        self.kept = _coordinate_maps(completed, [j for j in by_place if place[j] < len(kept)])
-        self.dropped = _coordinate_maps(completed, [j for j in by_place if place[j] >= len(kept)])
+        known, own = pilot.columns(kept), pilot.columns(dropped, beside=kept)
+        self.kept = {j: column.coordinate for j, column in known.items()}
+        self.dropped = {j: column.coordinate for j, column in own.items()}
+        self.fine = len(pilot.sample) >= 1500
         self.sources: dict[int, list[int]] = {}
         self.explained = 0.0
-        if self.dropped:
-            self._learn(completed.rows(np.arange(min(len(sample), LEARNING_ROWS))))
+        if own:
+            self._learn(known, own, pilot.first)
 
-    def _learn(self, pilot: Sample) -> None:
-        own, w = self._coordinates(pilot), pilot.w
-        basis = dictionary(self.kept, own, len(w))
-        self.ridge = Ridge(basis, np.hstack([*(own[j] for j in self.dropped), pilot.responses]), w)
-        crude = self._crude(basis, own)[0]
-        self.refinements = {j: Refinement(self.kept, own, own[j], crude[j], w) for j in crude}
-        self.residualisers, self.crude_residualisers = {}, {}
-        for j, column in islice(self.kept.items(), MAX_PER_KIND // 4):
-            self.residualisers[j] = Residualiser(column, own[j], 0 * own[j], w)
-        for j, refinement in self.refinements.items():
-            fitted = refinement(own, crude[j])
-            self.residualisers[j] = Residualiser(self.dropped[j], own[j], fitted, w)
+    def _learn(self, kept: Columns, dropped: Columns, rows: Sample) -> None:
+        basis, w = dictionary(kept, len(rows)), rows.w
+        self.widths = [column.values.shape[1] for column in dropped.values()]
+        targets = np.hstack([*(column.values for column in dropped.values()), rows.responses])
+        self.ridge = Ridge(basis, targets, w)
+        self.refinements, self.crude_residualisers = {}, {}
+        partners = islice(kept.items(), MAX_PER_KIND // 4)
+        self.residualisers = {j: Residualiser(column, None, w) for j, column in partners}
+        for j, crude in self._crude(basis)[0].items():
+            own = dropped[j].values
+            self.refinements[j] = refinement = Refinement(kept, own, crude, w)
+            fitted = refinement(kept, crude)
+            self.residualisers[j] = Residualiser(dropped[j], fitted, w)
             if refinement:
-                self.crude_residualisers[j] = Residualiser(self.dropped[j], own[j], crude[j], w)
+                self.crude_residualisers[j] = Residualiser(dropped[j], crude, w)
                 self.crude_residualisers[j].scale = self.residualisers[j].scale
-            left = np.sum((own[j] - fitted) ** 2) / (len(w) * own[j].var(axis=0).sum() or np.inf)
+            left = np.sum((own - fitted) ** 2) / (len(w) * own.var(axis=0).sum() or np.inf)
             self.explained = max(self.explained, 1 - left)
-            if left < 0.4:
-                self.sources.setdefault(self.owner[j], self._sources(j, own))
+            if left < 0.4 and j.column not in self.sources:
+                self.sources[j.column] = _sources(own, kept)
 
     def __call__(self, rows: Sample) -> list[Probe]:
         """The test functions at some rows."""
@@ -187,45 +208,24 @@ class Probes:
         """The test functions; and the same, and the responses, less only the ridge's prediction."""
         if not self.dropped:
             return [], [], rows.responses
-        own = self._coordinates(self._completed(rows))
-        crude, means = self._crude(dictionary(self.kept, own, len(rows)), own)
-        fitted = {j: refinement(own, crude[j]) for j, refinement in self.refinements.items()}
-        shapes = {
-            j: residualiser(self.owner[j], own[j], fitted.get(j, 0 * own[j]))
-            for j, residualiser in self.residualisers.items()
-        }
-        rough = {
-            j: residualiser(self.owner[j], own[j], crude[j])
-            for j, residualiser in self.crude_residualisers.items()
-        }
+        kept, dropped = (
+            {j: Column(coordinate, j(rows.x)) for j, coordinate in each.items()}
+            for each in (self.kept, self.dropped)
+        )
+        own, (crude, means) = kept | dropped, self._crude(dictionary(kept, len(rows)))
+        fitted = {j: refinement(kept, crude[j]) for j, refinement in self.refinements.items()}
+        shapes = {j: f(j.column, own[j], fitted.get(j)) for j, f in self.residualisers.items()}
+        rough = {j: f(j.column, own[j], crude[j]) for j, f in self.crude_residualisers.items()}
         probes = list(self._multiply(shapes))
         twins = list(self._multiply(shapes | rough)) if rough else probes
         return probes, twins, rows.responses - means
 
-    def _completed(self, rows: Sample) -> Sample:
-        return self.imputer.apply(rows.columns(self.order))
-
-    def _coordinates(self, rows: Sample) -> Columns:
-        return {j: column(rows.x[:, j]) for j, column in (self.kept | self.dropped).items()}
-
-    def _crude(self, basis: Array, own: Columns) -> tuple[Columns, Array]:
+    def _crude(self, basis: Array) -> tuple[dict[Source, Array], Array]:
         """The ridge's predictions of the dropped columns, and of the responses."""
-        ends = np.cumsum([own[j].shape[1] for j in self.dropped])
-        *parts, means = np.split(self.ridge(basis), ends, axis=1)
+        *parts, means = np.split(self.ridge(basis), np.cumsum(self.widths), axis=1)
         return dict(zip(self.dropped, parts, strict=True)), means
 
-    def _sources(self, j: int, own: Columns) -> list[int]:
-        """Kept columns in the order in which they reduce the error of a small tree for column j."""
-        from sklearn.tree import DecisionTreeRegressor  # its import takes a second
-
-        # A factor is ordered by its levels' frequency, so their spelling does not matter.
-        x = np.column_stack([own[k] @ np.arange(1, own[k].shape[1] + 1) for k in self.kept])
-        tree = DecisionTreeRegressor(max_leaf_nodes=40, random_state=0)
-        worth = tree.fit(x[:1000], own[j][:1000, :8]).feature_importances_
-        ranked = [list(self.kept)[k] for k in np.argsort(-worth, kind="stable")]
-        return list(dict.fromkeys(self.owner[k] for k in ranked))
-
-    def _multiply(self, shapes: dict[int, Shapes]) -> Iterator[Probe]:
+    def _multiply(self, shapes: dict[Source, Shapes]) -> Iterator[Probe]:
         own = [shapes[j] for j in self.dropped]
         waves = int(np.clip(MAX_CURVES // len(own), 3, WAVES))
         for a in own:
@@ -247,7 +247,7 @@ class Probes:
         triples = ((a, b, c) for b, c in combinations(partners[:7], 2) for a in own)
         room = 3 * MAX_PER_KIND
         for a, b in pairs:
-            products = row_products(a.line[:, :8], b.line[:, :8])
+            products = row_products(a.line[:, :PARTNER_LEVELS], b.line[:, :PARTNER_LEVELS])
             if (room := room - products.shape[1]) < 0:
                 break
             yield Probe.of("an interaction", products, a.column, b.column)
@@ -259,7 +259,7 @@ class Probes:
             yield Probe.of("a local interaction", products, a.column, b.column)
         fine = (pair for pair in numeric if min(s.waves.shape[1] for s in pair) >= GRID_WAVES)
         for a, b in islice(fine, GRIDS):
-            second = np.hstack([np.ones_like(b.line), b.waves[:, :GRID_WAVES]])
+            second = side_by_side([np.ones_like(b.line), b.waves[:, :GRID_WAVES]], len(b.line))
             grid = row_products(a.waves[:, :GRID_WAVES], second)
             yield Probe(_grid_views()[: 2 + self.fine], grid, (a.column, b.column))
         for a, b, c in [*islice(triples, MAX_PER_KIND // 2), *islice(combinations(own, 3), 60)]:
@@ -289,22 +289,16 @@ def _grid_views() -> tuple[View, ...]:
     return tuple(View(kind, view / np.linalg.norm(view, axis=0)) for kind, view in views.items())
 
 
-def _coordinate_maps(sample: Sample, columns: list[int]) -> dict[int, Coordinate]:
-    """A map for each column that varies. One too sparse to vary in the first rows is read whole."""
-    many = {j for j in columns if sample.is_factor[j] and sample.x[:, j].max() > 1}
-    most = int(np.clip(LEVELS_IN_ALL // max(len(many), 1), 8, MOST_LEVELS))
-    maps: dict[int, Coordinate] = {}
-    for j in columns:
-        whole = sample.x[:, j]
-        values = whole[:LEARNING_ROWS] if np.ptp(whole[:LEARNING_ROWS]) else whole
-        if np.ptp(values):
-            maps[j] = Levels(values, most) if j in many else Number(values)
-    return maps
+def _sources(target: Array, kept: Columns) -> list[int]:
+    """Kept columns in the order in which they reduce the error of a small tree for `target`."""
+    from sklearn.tree import DecisionTreeRegressor  # its import takes a second
 
-
-def _compact(values: Array) -> Array:
-    """A probe need not be exact, and hundreds are multiplied from these."""
-    return np.asfortranarray(values, np.float32)
+    # A factor is ordered by its levels' frequency, so their spelling does not matter.
+    first = [column.values[:1000] for column in kept.values()]
+    x = np.column_stack([own @ single(np.arange(1, own.shape[1] + 1)) for own in first])
+    tree = DecisionTreeRegressor(max_leaf_nodes=40, random_state=0)
+    worth, names = tree.fit(x, target[:1000, :8]).feature_importances_, list(kept)
+    return list(dict.fromkeys(names[k].column for k in np.argsort(-worth, kind="stable")))
 
 
 def _smooth(shapes: Shapes) -> Array:

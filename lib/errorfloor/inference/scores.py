@@ -2,22 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache, reduce
-from itertools import pairwise
-from operator import add
+from functools import lru_cache
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.sparse import csc_array
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.dependence import Dependence
-from errorfloor.core.ordering import membership
 from errorfloor.core.sample import Sample
+from errorfloor.inference.coordinates import single
 from errorfloor.inference.probes import Probe, View
 
 DRAWS = 1000
+FIRST_DRAWS, FAR_FROM_SMALL = 200, 0.25  # so many suffice for a p-value above this
 TAIL = 0.02  # below this the draws are too few, and the harmonic mean's own tail takes over
 SETTLED = 12.0  # below exp(-12), the harmonic mean is its own p-value and needs no draws
 MIN_ENERGY = 0.01  # of a probe's direction; with less left, misfit would outweigh noise
@@ -28,6 +28,7 @@ MOST_CLASSES = 8
 UNRESOLVED = 6.0  # over the cube root of the rows: the share of a drift that may be left as bias
 CRITICAL_Z = 2.5
 MOST_STEPS = 10
+CACHED = 100_000  # elements of a table that are worked on at once
 
 
 def units(dependence: Dependence, order: IntArray) -> IntArray:
@@ -36,7 +37,8 @@ def units(dependence: Dependence, order: IntArray) -> IntArray:
     A unit holds whole clusters, and a series is cut into runs of three gaps or more. The result
     has a column for each margin, so a panel's variance is the sum of both, which errs high.
     """
-    place, most = np.argsort(order), UNITS // len(dependence.margins)
+    place, most = np.empty_like(order), UNITS // len(dependence.margins)
+    place[order] = np.arange(len(order))
 
     def deal(margin: Dependence) -> IntArray:
         if margin.cluster is None:
@@ -51,6 +53,8 @@ def units(dependence: Dependence, order: IntArray) -> IntArray:
 
 def weighting_inflation(sample: Sample) -> float:
     """A factor on the scores' variance, for the skew that unequal weights give to few units."""
+    if sample.weights is None:
+        return 1.0
     even, uneven = (
         np.sum(sample.dependence.totals(w / w.sum()) ** 2) for w in (np.ones(len(sample)), sample.w)
     )
@@ -60,7 +64,22 @@ def weighting_inflation(sample: Sample) -> float:
 def fewer_classes(values: Array) -> Array:
     """`values` with the classes on its last axis added up, in turn, into `MOST_CLASSES` or less."""
     count = values.shape[-1]
-    return values @ np.eye(min(count, MOST_CLASSES))[np.arange(count) % MOST_CLASSES]
+    if count <= MOST_CLASSES:
+        return values
+    return values @ np.eye(MOST_CLASSES)[np.arange(count) % MOST_CLASSES]
+
+
+def drift_sums(crude: Array, rough: Array, contrasts: Array, residuals: Array) -> Array:
+    """The sum and the sum of squares, over the rows, of `crude * rough - contrasts * residuals`."""
+    sums, step = np.zeros((2, crude.shape[1])), max(CACHED // crude.shape[1], 16)
+    for start in range(0, len(crude), step):
+        rows = slice(start, start + step)
+        drift = np.ascontiguousarray(crude[rows] * rough[rows, None])
+        drift -= contrasts[rows] * residuals[rows, None]
+        ones = np.ones(len(drift), drift.dtype)
+        sums[0] += ones @ drift
+        sums[1] += ones @ np.square(drift, out=drift)
+    return sums
 
 
 class Scores:
@@ -74,8 +93,8 @@ class Scores:
         The scores.
     unit : ndarray
         What `units` gives for these rows.
-    drift : ndarray, shape (rows, functions), optional
-        Each row's share of the amount by which cruder fits would raise the scores.
+    drift : ndarray, shape (2, functions), optional
+        The `drift_sums`: by how much cruder fits would raise the scores, and its variance.
     """
 
     def __init__(
@@ -87,18 +106,20 @@ class Scores:
         unit: IntArray,
         drift: Array | None = None,
     ) -> None:
-        self.probes = [probe._replace(values=probe.values[:0].copy()) for probe in probes]
+        self.probes = [(probe.views, probe.columns) for probe in probes]
         ends = np.cumsum([0] + [probe.values.shape[1] for probe in probes])
         self.spans = [slice(*pair) for pair in pairwise(ends)]
-        self.grams = [(weights[:, s].T @ weights[:, s]).astype(float) for s in self.spans]
-        self.moments = np.array([len(residuals), np.sum(residuals**2), np.sum(residuals**4)])
+        self.grams = _diagonal_blocks(weights, self.spans)
+        squares = residuals**2
+        self.moments = np.array([len(residuals), squares.sum(), squares @ squares])
         # The scores, their drift, and the variance of that.
         self.sums = np.zeros((3, len(total)))
         self.sums[0] = total
         if drift is not None:
-            self.sums[1:] = drift.sum(axis=0, dtype=float), np.einsum("ij,ij->j", drift, drift)
-        summing = reduce(add, (membership(label, UNITS) for label in unit.T)) * residuals
-        self.terms = summing.astype(np.float32).tocsr() @ np.ascontiguousarray(weights, np.float32)
+            self.sums[1:] = drift
+        (n, margins), entries = unit.shape, single(residuals).repeat(unit.shape[1])
+        summing = csc_array((entries, unit.ravel(), margins * np.arange(n + 1)), (UNITS, n))
+        self.terms = summing @ np.ascontiguousarray(weights, np.float32)
 
     def __add__(self, other: "Scores") -> "Scores":
         both = object.__new__(Scores)
@@ -109,12 +130,25 @@ class Scores:
         return both
 
 
+def _diagonal_blocks(weights: Array, spans: list[slice]) -> list[Array]:
+    """Those of weights'weights. Narrow neighbours share a product, to save passes over the rows."""
+    blocks: list[Array] = []
+    for _, neighbours in groupby(spans, lambda span: (span.start // 24, (span.stop - 1) // 24)):
+        run = list(neighbours)
+        part, edges = weights[:, run[0].start : run[-1].stop], [0]
+        gram = (part.T @ part).astype(float)
+        edges += [span.stop - run[0].start for span in run]
+        blocks += [gram[a:b, a:b] for a, b in pairwise(edges)]
+    return blocks
+
+
 class Outcome(NamedTuple):
-    """The log p-value, and the kind of effect that scored highest."""
+    """The log p-value, and the kind and the columns of the effect that scored highest."""
 
     log_pvalue: float = 0.0
     strongest: str = "none"
     share: float = 0.0  # of the level, when several outcomes are pooled
+    columns: tuple[int, ...] = ()
 
 
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:
@@ -124,7 +158,8 @@ def pooled(outcomes: Sequence[Outcome]) -> Outcome:
         return Outcome()
     share = sum(outcome.share for outcome in outcomes)
     evidence = [np.log(outcome.share / share) - outcome.log_pvalue for outcome in outcomes]
-    return Outcome(-float(logsumexp(evidence)), outcomes[np.argmax(evidence)].strongest, share)
+    best = outcomes[np.argmax(evidence)]
+    return best._replace(log_pvalue=-float(np.logaddexp.reduce(evidence)), share=share)
 
 
 def log_odds(z: Array, skew: Array) -> Array:
@@ -144,9 +179,11 @@ class Forms:
         self, responses: Sequence[Scores], terms: Array, places: list[int], view: View
     ) -> None:
         self.kind, first = view.kind, responses[0]
-        self.functions = np.array([np.r_[first.spans[place]] for place in places])
+        self.functions = np.add.outer(
+            [first.spans[k].start for k in places], np.arange(len(first.grams[places[0]]))
+        )
         self.maps = np.stack([_whitener(scores, places, view.tests) for scores in responses])
-        self.columns = [first.probes[k].columns for k in places for _ in range(self.maps.shape[2])]
+        self.columns = [first.probes[k][1] for k in places for _ in range(self.maps.shape[2])]
         self.df = np.any(self.maps, axis=4).sum(axis=(0, 3)).ravel()
         self.terms = self.whiten(terms)
         squares = np.einsum("tsu,tsu->tu", self.terms, self.terms)
@@ -226,12 +263,13 @@ class ScoreTest:
         responses = [scores for scores in responses if scores.moments[1] > 1e-12]
         if not (responses and any(scores.terms.any() for scores in responses)):
             return
-        terms = np.stack([scores.terms.T for scores in responses])
-        self.terms = np.ascontiguousarray(terms[..., terms.any(axis=(0, 1))])
+        used = np.any([scores.terms.any(axis=1) for scores in responses], axis=0)
+        self.terms = np.ascontiguousarray([scores.terms[used].T for scores in responses])
         alike: dict[tuple[str, int], tuple[list[int], View]] = {}
-        for place, probe in enumerate(responses[0].probes):
-            for view in probe.views:
-                alike.setdefault((view.kind, probe.values.shape[1]), ([], view))[0].append(place)
+        for place, (views, _) in enumerate(responses[0].probes):
+            width = len(responses[0].grams[place])
+            for view in views:
+                alike.setdefault((view.kind, width), ([], view))[0].append(place)
         every = (Forms(responses, self.terms, *group) for group in alike.values())
         self.forms = [forms for forms in every if forms.df.any()]
         counts: Counter[str] = Counter()
@@ -258,16 +296,25 @@ class ScoreTest:
         if not self.forms:
             return Outcome()
         evidence = self._evidence(self.sums)
-        combined = float(logsumexp(np.concatenate(evidence)))
+        each, columns = np.concatenate(evidence), [c for f in self.forms for c in f.columns]
+        combined = float(np.logaddexp.reduce(each))
         strongest = self.forms[int(np.argmax([found.max() for found in evidence]))].kind
+        named = columns[int(np.argmax(np.where([bool(c) for c in columns], each, -np.inf)))]
         if combined > SETTLED:
-            return Outcome(-combined, strongest, self.share)
-        flipped = self.terms @ _signs()[: self.terms.shape[2]]
+            return Outcome(-combined, strongest, self.share, named)
+        null = self._null(slice(FIRST_DRAWS))
+        if np.mean(null >= combined) <= FAR_FROM_SMALL:
+            null = np.append(null, self._null(slice(FIRST_DRAWS, None)))
+        return Outcome(_calibrated(combined, null), strongest, self.share, named)
+
+    def _null(self, draws: slice) -> Array:
+        """The combined evidence under some of the flips."""
+        flipped = self.terms @ _signs()[: self.terms.shape[2], draws]
         null = sum(
             np.exp(forms.evidence(forms.whiten(flipped)).clip(-50, 50)) @ w.astype(np.float32)
             for forms, w in zip(self.forms, self.weights, strict=True)
         )
-        return Outcome(_calibrated(combined, np.log(null)), strongest, self.share)
+        return np.asarray(np.log(null))
 
     def columns(self) -> tuple[int, ...]:
         """The columns of the best test, then of the best without that, while any is clear."""
@@ -297,6 +344,6 @@ def _calibrated(combined: float, null: Array) -> float:
     """The log p-value. Far out it is the harmonic mean itself, and never less than that."""
     edge = np.quantile(null, 1 - TAIL)
     if combined <= edge + 1e-4:
-        return float(np.log((1 + np.count_nonzero(null >= combined - 1e-4)) / (1 + DRAWS)))
+        return float(np.log((1 + np.count_nonzero(null >= combined - 1e-4)) / (1 + len(null))))
     settling = max(-np.log(TAIL) - edge, 0.0) * (1 - np.exp(edge - combined))
     return float(np.log(TAIL) + min(edge - combined + settling, 0.0))

@@ -5,12 +5,14 @@ from typing import Literal, NamedTuple
 from errorfloor.inference.excess_risk import AnyRisk
 from errorfloor.inference.terms import TermRisks
 
+CLEAR = 0.2  # a run is dropped whole above this p-value: one term's evidence is diluted in it
+
 
 class Step(NamedTuple):
-    """One test of the search, and how many terms were left after it.
+    """What a test of the search did to one term, and how many terms were left after it.
 
-    "drop" and "keep" test one term against those left. "check" tests those left against all
-    terms, and so does "add", after putting its term back.
+    "drop" and "keep" test a term against those left; terms dropped together share their test.
+    "check" tests those left against all terms, and so does "add", after putting its term back.
     """
 
     action: Literal["drop", "keep", "check", "add"]
@@ -20,31 +22,40 @@ class Step(NamedTuple):
 
 
 def select_terms(tests: TermRisks, threshold: float) -> tuple[list[int], list[Step]]:
-    """Backward elimination, with every test at the level `threshold`.
+    """Backward elimination, which keeps a term if its own test rejects at the level `threshold`.
 
     Going backward finds terms that only matter jointly, and keeps one of several stand-ins,
-    since the last of them is tested without the others.
+    since the last of them is tested without the others. Every test costs a fit, so terms go in
+    runs, which double while they are clearly idle and are halved when not.
     """
     relevance = tests.analysis.reference.relevance
 
     def least_relevant_first(term: int) -> tuple[float, int]:
         return max((relevance[c] for c in tests.columns[term]), default=-float("inf")), -term
 
-    kept = tests.everything
-    path = []
-    for term in sorted(kept, key=least_relevant_first):
-        risk = tests.risk(kept - {term}, within=kept)
+    kept, waiting = tests.everything, sorted(tests.everything, key=least_relevant_first)
+    path: list[Step] = []
+    streak = len(waiting) // 4  # of dropped terms; at first, a guess
+    while waiting:
+        run = waiting[: max(min(streak, len(waiting) // 2), 1)]
+        risk = tests.risk(kept - set(run), within=kept)
+        if len(run) > 1 and risk.pvalue < max(CLEAR, len(run) * threshold):
+            streak = len(run) // 2
+            continue
         needed = risk.pvalue < threshold
-        kept = kept if needed else kept - {term}
-        path.append(Step("keep" if needed else "drop", term, risk, len(kept)))
+        kept, streak = (kept, 0) if needed else (kept - set(run), streak + len(run))
+        path += [Step("keep" if needed else "drop", term, risk, len(kept)) for term in run]
+        del waiting[: len(run)]
 
     # Losses too small to see one at a time can add up.
     path.append(Step("check", None, tests.risk(kept), len(kept)))
     while path[-1].risk.pvalue < threshold:
         dropped = sorted(tests.everything - kept)
-        risks = tests.risks([(kept | {term}, None) for term in dropped])
+        suspects = [t for t in dropped if set(tests.columns[t]) & set(path[-1].risk.columns)]
+        tried = suspects or dropped
+        risks = tests.risks([kept | {term} for term in tried])
         term, risk = max(
-            zip(dropped, risks, strict=True), key=lambda pair: (pair[1].pvalue, -pair[1].effect)
+            zip(tried, risks, strict=True), key=lambda pair: (pair[1].pvalue, -pair[1].effect)
         )
         kept |= {term}
         path.append(Step("add", term, risk, len(kept)))

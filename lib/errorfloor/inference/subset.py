@@ -9,22 +9,24 @@ from typing import cast
 import numpy as np
 from scipy import stats
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import Array
 from errorfloor.core.chi2 import chi2_z
 from errorfloor.core.ordering import rank_rows
 from errorfloor.core.parallel import one_blas_thread
 from errorfloor.core.protocols import ContrastBatch, LearntEstimate, QuadraticEstimate
 from errorfloor.core.sample import Sample
 from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.coordinates import side_by_side
+from errorfloor.inference.coordinates import Number, side_by_side, single
 from errorfloor.inference.derived import sources_of
 from errorfloor.inference.excess_risk import AnyRisk, Difference, ExcessRisk, NoExcessRisk
 from errorfloor.inference.levels import block_test, is_class, many_levels_test, rare_level_test
-from errorfloor.inference.probes import MOST_LEVELS, SHARES, Probes
+from errorfloor.inference.pilot import MOST_LEVELS, Pilot
+from errorfloor.inference.probes import SHARES, Probes
 from errorfloor.inference.scores import (
     Outcome,
     Scores,
     ScoreTest,
+    drift_sums,
     fewer_classes,
     pooled,
     units,
@@ -39,25 +41,79 @@ ONLY_SAMPLED = (
 ALIGNMENT = 0.08  # a probe's correlation with the misfit, set on planted nulls
 
 
-def subset_risk(
-    analysis: Analysis, keep: Sequence[int] | IntArray, names: Sequence[str] | None = None
-) -> AnyRisk:
-    """The test and the estimate of L*(I) - L*, where I holds the columns `keep`."""
-    sample, relevance = analysis.sample.rows(analysis.reference.order), analysis.reference.relevance
-    ranked = np.argsort(-relevance, kind="stable").tolist()
-    kept, dropped = [j for j in ranked if j in keep], [j for j in ranked if j not in keep]
-    with one_blas_thread():
-        probes = Probes(sample, dropped, kept)
-        sources = {j: sources_of(sample, j, kept, probes.sources.get(j, [])) for j in dropped}
-        derived = {j: sources[j] for j in sorted(dropped) if sources[j]}
-        if len(derived) == len(dropped):
-            rows = f"all {len(sample):,} sampled rows" if analysis.is_pooled else "every row"
-            names = names or [f"column {j}" for j in sorted(ranked)]
-            return NoExcessRisk(f"On {rows}, {_reason(derived, names)}.")
-        if derived:  # the null is the same with them kept, and the kept side then fits as well
-            keep = sorted([*keep, *derived])
-            probes = Probes(sample, [j for j in dropped if j not in derived], [*kept, *derived])
-    return _risk(analysis, keep, probes)
+class SubsetTests:
+    """Tests between any two sets of columns. Every fit is a restriction of that of `analysis`."""
+
+    def __init__(self, analysis: Analysis, names: Sequence[str] = ()) -> None:
+        self.analysis, fit = analysis, analysis.reference
+        self.pilot = Pilot(analysis.sample.rows(fit.order))
+        self.ranked = np.argsort(-fit.relevance, kind="stable").tolist()
+        self.names = names or [f"column {j}" for j in range(len(self.ranked))]
+
+    def risk(self, keep: Sequence[int], within: Sequence[int]) -> AnyRisk:
+        """The test and the estimate of L*(keep) - L*(within)."""
+        analysis = self.analysis
+        probes, kept, derived = self._probes(keep, within)
+        if probes is None:
+            rows = (
+                f"all {len(analysis.sample):,} sampled rows" if analysis.is_pooled else "every row"
+            )
+            return NoExcessRisk(f"On {rows}, {_reason(derived, self.names)}.")
+        wide, narrow = analysis.restricted(within), analysis.restricted(kept)
+        with one_blas_thread():
+            if analysis.method.published is not None:
+                statistic, effect = _wald_test(wide, narrow)
+                difference = Difference.of_fits(narrow.reference, wide.reference, analysis.sample)
+                per_row = wide.reference.floor / len(analysis.sample)
+                return ExcessRisk(statistic, "a lower error overall", effect, difference, per_row)
+            outcome, nobs, differences = self._score_test(probes, narrow, wide)
+        difference = wide.pool(differences, narrow)
+        risk = ExcessRisk.from_scores(outcome, difference, wide.reference.floor / nobs)
+        if wide.is_pooled and not narrow.is_pooled:
+            return replace(risk, reason=ONLY_SAMPLED.format(nobs))
+        return risk
+
+    def score_pvalue(self, keep: Sequence[int], within: Sequence[int]) -> float:
+        """The p-value of the scores alone, which need no fit to the columns `within`."""
+        probes, kept, _ = self._probes(keep, within)
+        if probes is None:
+            return 1.0
+        narrow = self.analysis.restricted(kept)
+        with one_blas_thread():
+            return float(np.exp(self._score_test(probes, narrow)[0].log_pvalue))
+
+    def _probes(
+        self, keep: Sequence[int], within: Sequence[int]
+    ) -> tuple[Probes | None, list[int], dict[int, list[int]]]:
+        """The probes of any columns that are not derived, those kept, and the derived's sources."""
+        kept = [j for j in self.ranked if j in keep]
+        dropped, sample = (
+            [j for j in self.ranked if j in within and j not in keep],
+            self.pilot.sample,
+        )
+        with one_blas_thread():
+            probes = Probes(self.pilot, dropped, kept)
+            sources = {j: sources_of(sample, j, kept, probes.sources.get(j, [])) for j in dropped}
+            derived = {j: sources[j] for j in sorted(dropped) if sources[j]}
+            # The null is the same with them kept, and the kept side then fits as well.
+            kept, dropped = [*kept, *derived], [j for j in dropped if j not in derived]
+            if derived and dropped:
+                probes = Probes(self.pilot, dropped, kept)
+        return probes if dropped else None, sorted(kept), derived
+
+    def _score_test(
+        self, probes: Probes, narrow: Analysis, *wide: Analysis
+    ) -> tuple[Outcome, int, list[tuple[float, Difference]]]:
+        """The outcome, the rows tested, and each piece's difference from any `wide` fit."""
+        analysis, reduced = self.analysis, narrow.reference
+        work = partial(_sum_piece, probes, reduced.floor**0.5 or 1.0)
+        pieces, nobs, independent, differences, scores, levels = analysis.total(work, narrow, *wide)
+        # What the fit leaves of the mean goes with any column that the kept ones partly predict.
+        misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
+        bias = ALIGNMENT * min(2 * probes.explained, 1) ** 2 * (independent * misfit) ** 0.5
+        test = ScoreTest(scores, SHARES, weighting_inflation(analysis.sample), bias, pieces=pieces)
+        outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in levels)])
+        return outcome, nobs, differences
 
 
 def _reason(derived: dict[int, list[int]], names: Sequence[str]) -> str:
@@ -68,37 +124,13 @@ def _reason(derived: dict[int, list[int]], names: Sequence[str]) -> str:
     return "; ".join(clauses)
 
 
-def _risk(analysis: Analysis, keep: Sequence[int] | IntArray, probes: Probes) -> ExcessRisk:
-    narrow = analysis.restricted(keep)
-    full, reduced = analysis.reference, narrow.reference
-    with one_blas_thread():
-        if analysis.method.published is not None:
-            statistic, effect = _wald_test(analysis, narrow)
-            difference = Difference.of_fits(reduced, full, analysis.sample)
-            noise_per_row = full.floor / len(analysis.sample)
-            return ExcessRisk(statistic, "a lower error overall", effect, difference, noise_per_row)
-        work = partial(_sum_piece, probes, reduced.floor**0.5 or 1.0)
-        nobs, independent, differences, scores, levels = analysis.total(work, analysis, narrow)
-        # What the fit leaves of the mean goes with any column that the kept ones partly predict.
-        misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
-        alignment, pieces = ALIGNMENT * min(2 * probes.explained, 1) ** 2, len(differences)
-        bias = alignment * (independent * misfit) ** 0.5
-        test = ScoreTest(scores, SHARES, weighting_inflation(analysis.sample), bias, pieces=pieces)
-        outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in levels)])
-    difference = analysis.pool(differences, narrow)
-    risk = ExcessRisk.from_scores(*outcome[:2], difference, full.floor / nobs)
-    if analysis.is_pooled and not narrow.is_pooled:
-        return replace(risk, reason=ONLY_SAMPLED.format(nobs))
-    return risk
-
-
 def _sum_piece(
-    probes: Probes, scale: float, sample: Sample, full: LearntEstimate, reduced: LearntEstimate
-) -> tuple[int, float, list[tuple[float, Difference]], tuple[Scores, ...], list[Outcome]]:
-    """The rows and their independent units, the difference, the scores, and the tests of levels."""
-    difference = float(sample.w.sum()), Difference.of_fits(reduced, full, sample)
+    probes: Probes, scale: float, sample: Sample, reduced: LearntEstimate, *wide: LearntEstimate
+) -> tuple[int, int, float, list[tuple[float, Difference]], tuple[Scores, ...], list[Outcome]]:
+    """One piece, its rows and independent units, its difference, scores and tests of levels."""
+    difference = [(float(sample.w.sum()), Difference.of_fits(reduced, f, sample)) for f in wide]
     tests = _scores(sample, probes, reduced, scale) if probes.dropped else ((), [])
-    return len(sample), sample.dependence.units(len(sample)), [difference], *tests
+    return 1, len(sample), sample.dependence.units(len(sample)), difference, *tests
 
 
 def _scores(
@@ -119,9 +151,7 @@ def _scores(
         weights = batch.apply_transposed(contrasts)
         if twins is not found:
             values = side_by_side([probe.values for probe in twins], len(rows))
-        pairs = (
-            fewer_classes(r / scale).T.astype(np.float32) for r in (own, crude * rows.w[:, None])
-        )
+        pairs = (single(fewer_classes(r / scale)).T.copy() for r in (own, crude * rows.w[:, None]))
         return [
             Scores(
                 found,
@@ -129,7 +159,7 @@ def _scores(
                 r @ contrasts,
                 r,
                 unit[batch.rows],
-                values * rough[:, None] - contrasts * r[:, None],
+                drift_sums(values, rough, contrasts, r),
             )
             for r, rough in zip(*pairs, strict=True)
         ]
@@ -143,15 +173,16 @@ def _level_tests(
 ) -> list[Outcome]:
     """The tests of rare and of very many levels, for factors that the kept columns leave open."""
     chances = reduced.predictions.reshape(len(sample), -1) if is_class(sample) else None
-    outcomes = [block_test(sample, {probes.owner[k] for k in probes.dropped})]
-    for j in {probes.owner[k] for k in probes.dropped} if sample.dependence.independent else ():
+    dropped, kept = ({source.column for source in each} for each in (probes.dropped, probes.kept))
+    outcomes = [block_test(sample, dropped, sorted(kept))]
+    numbers = {j.column for j, c in probes.dropped.items() if isinstance(c, Number) and c.waves}
+    for j in dropped - numbers - set(probes.sources) if sample.dependence.independent else ():
         level = rank_rows([sample.x[:, j]], len(sample))
-        if j not in probes.sources and (sample.is_factor[j] or level.max() == 1):
-            outcomes.append(
-                rare_level_test(level, residuals, chances if sample.weights is None else None)
-            )
+        if sample.is_factor[j] or level.max() == 1:
+            tests = [rare_level_test(level, residuals, chances if sample.weights is None else None)]
             if level.max() >= MOST_LEVELS:
-                outcomes.append(many_levels_test(level, residuals))
+                tests.append(many_levels_test(level, residuals))
+            outcomes += [test._replace(columns=(j,)) for test in tests]
     return [each._replace(share=each.share / len(probes.dropped)) for each in outcomes]
 
 

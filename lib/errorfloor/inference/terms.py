@@ -1,12 +1,14 @@
 """Subset tests between sets of terms, where a term is a list of columns."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from errorfloor.core.parallel import map_tasks
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.excess_risk import AnyRisk, NoExcessRisk
-from errorfloor.inference.subset import subset_risk
+from errorfloor.inference.subset import SubsetTests
 
 Columns = tuple[int, ...]
 Terms = Collection[int]
@@ -27,31 +29,36 @@ class TermRisks:
     def everything(self) -> frozenset[int]:
         return frozenset(range(len(self.columns)))
 
+    @cached_property
+    def _tests(self) -> SubsetTests:
+        return SubsetTests(self.analysis, self.names)
+
     def _span(self, terms: Terms) -> Columns:
         return tuple(sorted({column for term in terms for column in self.columns[term]}))
 
     def risk(self, keep: Terms, within: Terms | None = None) -> AnyRisk:
         """Test that `keep` predicts as well as `within`, by default all terms."""
-        full = self._span(self.everything)
-        kept, wider = self._span(keep), full if within is None else self._span(within)
+        kept, wider = self._span(keep), self._span(self.everything if within is None else within)
         if kept == wider:
             return NoExcessRisk()
         if (kept, wider) not in self.known:
-            analysis = self.analysis if wider == full else self.analysis.restricted(list(wider))
-            names = [self.names[c] for c in wider] if self.names else None
-            self.known[kept, wider] = subset_risk(analysis, [wider.index(c) for c in kept], names)
+            self.known[kept, wider] = self._tests.risk(kept, wider)
         return self.known[kept, wider]
 
-    def risks(self, pairs: Sequence[tuple[Terms, Terms | None]]) -> list[AnyRisk]:
-        """`risk` for each pair of arguments, in parallel."""
-        self.analysis.reference  # noqa: B018  (shared by all tests, so computed before they start)
+    def risks(self, subsets: Sequence[Terms]) -> list[AnyRisk]:
+        """The `risk` of each subset against all terms."""
+        return self._in_parallel(self.risk, subsets)
+
+    def _in_parallel(self, test: Callable[[Terms], Any], subsets: Sequence[Terms]) -> list[Any]:
+        self._tests  # noqa: B018  (shared by all tests, so computed before they start)
         small = len(self.analysis.sample) <= MAX_ROWS_SIDE_BY_SIDE
-        n_jobs = self.analysis.method.n_jobs if small else 1
-        return map_tasks(lambda pair: self.risk(*pair), pairs, n_jobs, "Testing terms")
+        return map_tasks(
+            test, subsets, self.analysis.method.n_jobs if small else 1, "Testing terms"
+        )
 
     def each_alone(self) -> list[AnyRisk]:
         """The cost of dropping each term while all others stay."""
-        return self.risks([(self.everything - {term}, None) for term in sorted(self.everything)])
+        return self.risks([self.everything - {term} for term in sorted(self.everything)])
 
     def stand_ins(self, alpha: float) -> tuple[list[int], bool]:
         """Terms that matter together but not alone, and whether they are known to overlap.
@@ -64,9 +71,13 @@ class TermRisks:
             term for term, risk in enumerate(alone) if risk.pvalue > alpha and self.columns[term]
         ]
         needed = self.everything - set(idle)
-        if len(idle) < 2 or self.risk(needed).pvalue >= alpha / len(self.columns):
+        level, kept = alpha / len(self.columns), self._span(needed)
+        if len(idle) < 2 or self.risk(needed).pvalue >= level:
             return [], False
-        gains = self.risks([(needed, needed | {term}) for term in idle])
-        level = alpha / len(self.columns)
-        overlapping = [term for term, gain in zip(idle, gains, strict=True) if gain.pvalue < level]
+        self.analysis.restricted(kept)  # the only fit that the scores below need
+        pvalues = self._in_parallel(
+            lambda wider: self._tests.score_pvalue(kept, self._span(wider)),
+            [needed | {term} for term in idle],
+        )
+        overlapping = [term for term, pvalue in zip(idle, pvalues, strict=True) if pvalue < level]
         return (overlapping, True) if len(overlapping) > 1 else (idle, False)

@@ -80,18 +80,19 @@ def misranking(scores: Array, codes: IntArray, w: Array) -> tuple[float, Array]:
 
 def calibrated(predictions: Array, codes: IntArray, w: Array) -> Array:
     """The multinomial logit of the classes on their predicted probabilities and the logarithms."""
-    k, features = predictions.shape[1], np.array([np.log(predictions + OFFSET), 4 * predictions])
+    k, chances = predictions.shape[1], np.ascontiguousarray(predictions.T)  # a row a class
+    features = np.array([np.log(chances + OFFSET), 4 * chances])
     some = slice(None, None, len(codes) // FITTED_ROWS + 1)
-    x, y, w = features[:, some], np.eye(k)[codes[some]], w[some, None]
+    x, y, w = features[..., some].copy(), np.arange(k)[:, None] == codes[some], w[some]
     start = np.r_[1.0, np.zeros(1 + k)]
 
     def logs(theta: Array, x: Array) -> Array:
-        return log_softmax(np.tensordot(theta[:2], x, 1) + theta[2:], axis=1)
+        return log_softmax(np.tensordot(theta[:2], x, 1) + theta[2:, None], axis=0)
 
     def loss(theta: Array) -> tuple[float, Array]:
         fitted, shift = logs(theta, x), theta - start  # a unit normal prior keeps it finite
         errors = w * (np.exp(fitted) - y)
-        gradient = np.r_[np.tensordot(x, errors, 2), errors.sum(axis=0)]
+        gradient = np.r_[np.tensordot(x, errors, 2), errors.sum(axis=1)]
         return shift @ shift / 2 - np.sum(w * y * fitted), shift + gradient
 
-    return np.exp(logs(minimize(loss, start, jac=True, method="L-BFGS-B").x, features))
+    return np.exp(logs(minimize(loss, start, jac=True, method="L-BFGS-B").x, features)).T

@@ -28,7 +28,7 @@ MOST_CLASSES = 8
 UNRESOLVED = 6.0  # over the cube root of the rows: the share of a drift that may be left as bias
 CRITICAL_Z = 2.5
 MOST_STEPS = 10
-CACHED = 100_000  # elements of a table that are worked on at once
+CACHED_ROWS = 200  # of a table of probes, that are worked on at once
 
 
 def units(dependence: Dependence, order: IntArray) -> IntArray:
@@ -71,9 +71,9 @@ def fewer_classes(values: Array) -> Array:
 
 def drift_sums(crude: Array, rough: Array, contrasts: Array, residuals: Array) -> Array:
     """The sum and the sum of squares, over the rows, of `crude * rough - contrasts * residuals`."""
-    sums, step = np.zeros((2, crude.shape[1])), max(CACHED // crude.shape[1], 16)
-    for start in range(0, len(crude), step):
-        rows = slice(start, start + step)
+    sums = np.zeros((2, crude.shape[1]))
+    for start in range(0, len(crude), CACHED_ROWS):
+        rows = slice(start, start + CACHED_ROWS)
         drift = np.ascontiguousarray(crude[rows] * rough[rows, None])
         drift -= contrasts[rows] * residuals[rows, None]
         ones = np.ones(len(drift), drift.dtype)
@@ -119,7 +119,7 @@ class Scores:
             self.sums[1:] = drift
         (n, margins), entries = unit.shape, single(residuals).repeat(unit.shape[1])
         summing = csc_array((entries, unit.ravel(), margins * np.arange(n + 1)), (UNITS, n))
-        self.terms = summing @ np.ascontiguousarray(weights, np.float32)
+        self.terms = summing @ _by_rows(weights)
 
     def __add__(self, other: "Scores") -> "Scores":
         both = object.__new__(Scores)
@@ -128,6 +128,16 @@ class Scores:
         both.moments, both.sums = self.moments + other.moments, self.sums + other.sums
         both.terms = self.terms + other.terms
         return both
+
+
+def _by_rows(values: Array) -> Array:
+    """With contiguous rows. Copying a few at a time keeps them in the cache."""
+    if values.flags.c_contiguous:
+        return single(values)
+    copy = single(np.empty(values.shape, np.float32))
+    for start in range(0, len(values), CACHED_ROWS):
+        copy[start : start + CACHED_ROWS] = np.asfortranarray(values[start : start + CACHED_ROWS])
+    return copy
 
 
 def _diagonal_blocks(weights: Array, spans: list[slice]) -> list[Array]:

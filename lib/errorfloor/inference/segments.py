@@ -90,30 +90,31 @@ def hot_spot(
     total, found = weights @ room, []
     for column, (bins, codes) in enumerate(columns):
         beyond = len(bins.points)
-        spans = {(int(code), int(code)) for code in np.unique(codes)}
+        shares = np.bincount(codes, weights / weights.sum())
+        held = np.bincount(codes, weights * room) / (total or np.inf)
+        spans = {(code, code) for code in np.flatnonzero(shares).tolist()}
         if bins.ranges:
             spans |= {span for k in range(beyond + 1) for span in [(0, k), (k, beyond)]}
         else:
             spans -= {(beyond, beyond)}
         for first, last in sorted(spans):
+            share, own = (float(each[first : last + 1].sum()) for each in (shares, held))
             inside = (first <= codes) & (codes <= last)
-            share = weights @ inside / weights.sum()
-            if share <= 0.55 and dependence.rows(inside).units(inside.sum() or 1) >= HOT_ROWS:
-                held = min(float(weights @ (room * inside) / (total or np.inf)), 1.0)
-                spot = HotSpot(column, first, last, float(share), held)
-                found.append((_z_score(room, weights, dependence, inside), spot))
-    shown = [spot for z, spot in found if total > 0 and z > -ndtri(alpha / len(found))]
-    return max(shown, key=lambda spot: spot.room - spot.rows, default=None)
+            count = int(np.count_nonzero(inside)) or 1
+            if share <= 0.55 and dependence.rows(inside).units(count) >= HOT_ROWS:
+                found.append((HotSpot(column, first, last, share, min(own, 1.0)), codes))
+    for spot, codes in sorted(found, key=lambda each: each[0].rows - each[0].room):
+        if total <= 0 or spot.room <= spot.rows:
+            break
+        inside = (spot.first <= codes) & (codes <= spot.last)
+        if _z_score(room, weights, dependence, inside) > -ndtri(alpha / len(found)):
+            return spot
+    return None
 
 
 def _z_score(values: Array, weights: Array, dependence: Dependence, inside: BoolArray) -> float:
     """Of the weighted mean of `values` inside, less that outside."""
-    difference, influence = 0.0, np.empty(len(values))
-    for sign, rows in [(1, inside), (-1, ~inside)]:
-        shares = weights[rows] / weights[rows].sum()
-        mean = shares @ values[rows]
-        difference, influence[rows] = (
-            difference + sign * mean,
-            sign * shares * (values[rows] - mean),
-        )
-    return difference / (float(dependence.covariance(influence)) ** 0.5 or np.inf)
+    shares = [weights * rows / (weights @ rows) for rows in (inside, ~inside)]
+    within, without = (share @ values for share in shares)
+    influence = shares[0] * (values - within) - shares[1] * (values - without)
+    return float(within - without) / (float(dependence.covariance(influence)) ** 0.5 or np.inf)

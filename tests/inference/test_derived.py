@@ -70,6 +70,12 @@ def test_repeats_of_a_group_or_of_a_heap_at_zero_prove_no_rule(rng):
     assert sources(np.c_[spent, (spent > 0) * rng.random(600)], [False] * 2) == []
 
 
+def test_a_table_of_many_columns_is_a_rule_whatever_the_sign_of_zero(rng):
+    bits = rng.integers(2, size=(600, 5))
+    x = np.where(bits, 1.0, rng.choice([0.0, -0.0], bits.shape))
+    assert sources(np.c_[x, bits.sum(axis=1) % 2], [False] * 6) == [0, 1, 2, 3, 4]
+
+
 def test_a_computed_column_costs_exactly_nothing_and_the_result_says_why(rng):
     x = pd.DataFrame(rng.random((200, 3)), columns=["a", "b", "luck"]).eval("flag = a > b")
     results = ef.ErrorFloor(x["flag"] + rng.normal(0, 0.3, 200), x).fit(n_jobs=1)

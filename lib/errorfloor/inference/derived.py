@@ -106,8 +106,10 @@ def _cells(sample: Sample, is_factor: bool) -> float | None:
     if any(len(np.unique(column)) == len(x) for column in x.T[:MOST_CURVED]):
         return np.inf
     if x.shape[1] > MOST_CURVED:  # one sort of the rows' bytes, in place of one a column
-        x = np.ascontiguousarray(np.where(np.isnan(x), np.nan, x + 0.0)).view(f"V{x[0].nbytes}")
-    cell = rank_rows(x.T, len(x))
+        x = np.ascontiguousarray(np.where(np.isnan(x), np.nan, x + 0.0))
+        cell = np.unique(x.view(f"V{x[0].nbytes}")[:, 0], return_inverse=True)[1]
+    else:
+        cell = rank_rows(x.T, len(x))
     if _constant_within(cell, sample.y) is None:
         return None
     unit = np.arange(len(cell)) if sample.dependence.cluster is None else sample.dependence.cluster

@@ -245,7 +245,7 @@ def _scores(
         return scores
 
     projections = map_tasks(project, parts, n_jobs, "probes") if absorbed[0].size else []
-    loadings = [sum(each) for each in zip(*projections, strict=True)]
+    loadings = [np.sum(each, axis=0) for each in zip(*projections, strict=True)]
     return [
         reduce(add, each) for each in zip(*map_tasks(score, parts, n_jobs, "scores"), strict=True)
     ]

@@ -171,6 +171,19 @@ def test_near_copies_stop_unless_they_are_dropped_or_vouched_for(name, rng):
     assert ef.ErrorFloor(y, x, independent=True).nobs == len(y)
 
 
+def test_replicates_in_a_long_table_are_not_near_copies(rng):
+    x = np.c_[rng.integers(40, size=(100_000, 2)), rng.random(100_000) < 0.1]
+    y = (0.02 * x[:, 0] + rng.normal(size=len(x))).round(6)
+    assert ef.ErrorFloor(y, x).nobs == len(y)
+
+
+def test_near_copies_are_found_in_a_long_table_of_discrete_features(rng):
+    x = rng.integers(20, size=(3000, 3))
+    y = rng.normal(size=len(x))
+    with pytest.raises(ValueError, match="near copies"):
+        ef.ErrorFloor(np.r_[y, y.round(3)], np.c_[np.r_[x, x], np.arange(6000) < 3000])
+
+
 def test_the_default_gap_grows_only_where_the_noise_persists(rng):
     time, x = np.arange(400), rng.random(400)
     brief, lasting = (ef.ErrorFloor(memory(rng, c, 400), x, time=time) for c in (0.3, 0.98))

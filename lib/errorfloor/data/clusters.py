@@ -146,12 +146,18 @@ def near_clusters(x: Sequence[Array], is_factor: BoolArray) -> Iterator[Clusters
         return np.nan_to_num(offsets / np.where(high > low, high - low, 1), copy=False)
 
     # Near rows lie in one slab, so a thin one shows whether the rest is worth searching.
-    slab = min(SLAB, nobs - 1)
-    ratios = _neighbours(points(np.argpartition(abs(x[columns[0]] - middle[0]), slab)[:slab]))[0]
-    near, next_nearest = np.histogram(ratios, [1e-12, NEAR, 2 * NEAR])[0]
-    if near < 1.5 * next_nearest + 2 * MANY_VALUES:  # by chance they are at most as many
+    size = min(SLAB, nobs - 1)
+    slab = points(np.argpartition(abs(x[columns[0]] - middle[0]), size)[:size])
+    ratios, found = _neighbours(KDTree(slab), slab)
+    if _beyond_chance(ratios) < 2 * MANY_VALUES:
         return
-    ratios, found = _neighbours(points(slice(None)))
+    rows, which = np.nonzero((ratios > 0) & (ratios < NEAR))
+    in_line = (slab[rows, 1:] == slab[found[rows, which], 1:]).all(axis=1).mean() > 0.5
+    tree = KDTree(points(slice(None)))
+    # Replicates in the other columns seem near only because the slab cuts off their neighbours.
+    if in_line and _beyond_chance(_neighbours(tree, slab)[0]) <= 0:
+        return
+    ratios, found = _neighbours(tree, tree.data)
     rows, which = np.nonzero(ratios < NEAR)
     links = coo_array((np.ones(len(rows)), (rows, found[rows, which])), shape=(nobs, nobs))
     cluster = connected_components(links, directed=False)[1]
@@ -159,7 +165,13 @@ def near_clusters(x: Sequence[Array], is_factor: BoolArray) -> Iterator[Clusters
     yield Clusters(sorted(columns), np.argsort(np.argsort(centres))[cluster])
 
 
-def _neighbours(points: Array) -> tuple[Array, IntArray]:
+def _beyond_chance(ratios: Array) -> float:
+    """How many more neighbours are near than the next nearest allow for."""
+    near, next_nearest = np.histogram(ratios, [1e-12, NEAR, 2 * NEAR])[0]
+    return float(near - 1.5 * next_nearest)  # by chance they are at most as many
+
+
+def _neighbours(tree: KDTree, points: Array) -> tuple[Array, IntArray]:
     """The distances to each row's neighbours, as shares of the largest, and those neighbours."""
-    distances, found = KDTree(points).query(points, NEIGHBOURS + 1)
+    distances, found = tree.query(points, NEIGHBOURS + 1)
     return distances / np.maximum(distances[:, [-1]], 1e-300), found

@@ -4,7 +4,6 @@ from itertools import accumulate, repeat
 
 import numpy as np
 from scipy.fft import next_fast_len, rfft
-from scipy.ndimage import median_filter
 
 from errorfloor.core.arrays import Array
 
@@ -46,6 +45,8 @@ def _strongest(place: Array, residuals: Array) -> float | None:
     power = np.abs(rfft((series / unit).astype(np.float32), length)) ** 2
     if power[FEWEST_CYCLES * OVERSAMPLING :].max(initial=0) <= least:
         return None
+    from scipy.ndimage import median_filter  # slow to import, and seldom needed
+
     # Steps and trends raise whole bands of frequencies, and with them the local median.
     local = median_filter(power[::OVERSAMPLING], NEIGHBOURS, mode="mirror") / np.log(2)
     power[power <= np.maximum(local, 1).repeat(OVERSAMPLING)[: len(power)] * least] = 0

@@ -40,7 +40,7 @@ def run(options: Namespace) -> None:
     defaults = build_parser().parse_args(["report", "survey.csv", "--target", "party"])
 
     def find() -> Findings:
-        findings = analyse(text.encode(), "the 1996 ANES survey", defaults, form)
+        findings = analyse(text.encode, "the 1996 ANES survey", defaults, form)
         return replace(findings, notes=[ABOUT])
 
     report = render(find, options, form)

@@ -38,9 +38,8 @@ def run(options: Namespace) -> None:
         raise ValueError(f"--scheduler needs a folder of Parquet files, not {options.file}.")
     else:
         source = "standard input" if str(options.file) == "-" else options.file.name
-        report = render(
-            lambda: analyse(read_bytes(options.file), source, options, form), options, form
-        )
+        read = partial(read_bytes, options.file)
+        report = render(lambda: analyse(read, source, options, form), options, form)
     write(report, options.output, form)
 
 
@@ -80,9 +79,10 @@ def _prepare(data: bytes, options: Namespace, log: Log) -> tuple[Table, Any, lis
     return table, build_model(table, options), log.notes
 
 
-def analyse(data: bytes, source: str, options: Namespace, form: str) -> Findings:
-    """The fit and the tests that the options ask for, on the contents of a file."""
-    return _find(*with_all_problems(partial(_prepare, data), options), source, options, form)
+def analyse(read: Callable[[], bytes], source: str, options: Namespace, form: str) -> Findings:
+    """The fit and the tests that the options ask for, on the contents that `read` gives."""
+    # The contents are let go before the fit: as text, they are larger than the table.
+    return _find(*with_all_problems(partial(_prepare, read()), options), source, options, form)
 
 
 def _analyse_folder(options: Namespace, form: str) -> Findings:

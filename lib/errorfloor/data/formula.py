@@ -61,7 +61,10 @@ def read_formula(
             if variable in data.columns:
                 aliases.setdefault(variable, []).append(term.name())
     check_size(len(data), sum(map(len, terms.values())))
-    return Inputs(response, terms, data.index, aliases, data.loc[:, data.columns.isin(aliases)])
+    # Slices share the frame's memory, while a mask of columns would copy them.
+    named = [data.iloc[:, j : j + 1] for j in np.flatnonzero(data.columns.isin(aliases))]
+    original = pd.concat(named or [data.iloc[:, :0]], axis=1)
+    return Inputs(response, terms, data.index, aliases, original)
 
 
 def _evaluate(
@@ -74,7 +77,7 @@ def _evaluate(
         sweeps = factor.memorize_passes_needed(state, scope)
         if sweeps:  # one NaN would spoil the mean or the knots, and with them every row
             known = data[data.columns.intersection(_words(factor.code))].notna().all(axis=1)
-            rows = data[known.to_numpy()]
+            rows = data if known.all() else data[known.to_numpy()]
         for sweep in range(sweeps):
             factor.memorize_chunk(state, sweep, rows)
             factor.memorize_finish(state, sweep)

@@ -131,6 +131,14 @@ def test_stand_ins_are_named_and_one_is_selected(wages):
     assert results.select(0.01).kept in (["age", "region"], ["months", "region"])
 
 
+@pytest.mark.parametrize("model", [ef.ErrorFloor, ef.LocalLinear])
+def test_stand_ins_in_an_interaction_are_told_from_idle_terms(model, rng):
+    a, b, luck = rng.uniform(-1, 1, (3, 300))
+    y = 6 * a * b + rng.normal(size=300)
+    tests = model(y, np.c_[a, b, luck, 2 * b]).fit(n_jobs=1).wald_test_terms(0.01)
+    assert tests.stand_ins == ["x2", "x4"]
+
+
 def test_selection_finds_a_pure_interaction_and_keeps_one_duplicate(rng):
     x = rng.uniform(-1, 1, (200, 3))
     y = 6 * x[:, 0] * x[:, 1] + rng.normal(size=200)

@@ -20,15 +20,16 @@ class AdditiveLosses(TermRisks):
 
     def risk(self, keep, within=None):
         lost = set(self.everything if within is None else within) - set(keep)
-        worth = self.analysis.reference.relevance.__getitem__
-        effect, named = sum(map(worth, lost)), sorted(lost, key=worth)[-1:] * self.names_a_column
-        self.known[frozenset(keep), within] = risk = SimpleNamespace(
-            effect=effect, pvalue=0.0 if effect > 1 else 0.5, columns=named
-        )
-        return risk
+        effect = sum(self.analysis.reference.relevance[term] for term in lost)
+        self.known[frozenset(keep), within] = None
+        return SimpleNamespace(effect=effect, pvalue=0.0 if effect > 1 else 0.5, strongest="a line")
 
-    def risks(self, subsets):
-        return [self.risk(keep) for keep in subsets]
+    def risks(self, pairs):
+        return [self.risk(*pair) for pair in pairs]
+
+    def gains(self, keep):
+        named = self.everything - keep if self.names_a_column else []
+        return {term: -self.analysis.reference.relevance[term] for term in named}
 
 
 @pytest.mark.parametrize("names_a_column", [False, True])

@@ -1,6 +1,6 @@
 """The excess risk, a mean squared error less the floor: its test and its interval."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
@@ -9,10 +9,10 @@ from errorfloor.core.dependence import Dependence
 from errorfloor.core.protocols import LearntEstimate, SamplingError
 from errorfloor.core.sample import Sample
 from errorfloor.core.validation import Alternative
-from errorfloor.inference.scores import Outcome
 
 # The share of the level spent on the difference itself, which sees any effect in the end.
 DIFFERENCE_SHARE = 0.04
+OVERALL = "a lower error overall"
 
 
 @dataclass(frozen=True)
@@ -121,8 +121,8 @@ class ExcessRisk:
         The estimated excess, never negative.
     reason : str
         What the reader should know about the rows that were tested.
-    columns : tuple of int
-        Those of the effect that scored highest, if it has any.
+    by_column : dict
+        For each dropped column, the log p-value of its own scores against the kept columns.
     """
 
     statistic: float
@@ -131,25 +131,24 @@ class ExcessRisk:
     difference: Difference
     noise_per_row: float  # the excess that one unit of squared z-score proves
     reason: str = ""
-    columns: tuple[int, ...] = ()
+    by_column: dict[int, float] = field(default_factory=dict)
 
     @classmethod
     def from_scores(
-        cls, outcome: Outcome, difference: Difference, noise_per_row: float
+        cls, log_pvalue: float, strongest: str, difference: Difference, noise_per_row: float
     ) -> "ExcessRisk":
         """Share the level between a score test and the difference (Bonferroni)."""
-        log_pvalue, strongest, _, columns = outcome
         by_scores = log_pvalue - np.log1p(-DIFFERENCE_SHARE)
         by_difference = log_ndtr(-difference.z) - np.log(DIFFERENCE_SHARE)
         if by_difference < min(by_scores, 0):
-            strongest, columns = "a lower error overall", ()
+            strongest = OVERALL
         statistic = float(np.clip(-ndtri_exp(min(by_scores, by_difference, 0.0)), -8, 1e4))
         # The scores may prove an effect that is too small for the fits to have picked up.
         proven = noise_per_row * max(max(-ndtri_exp(log_pvalue), 0.0) ** 2 - 1, 0.0)
         # Without evidence, the difference is what learning the two fits apart left by chance.
         believed = -np.expm1(-(max(statistic, 0.0) ** 2) / 2)
         effect = min(max(believed * difference.value, proven, 0.0), difference.upper(0))
-        return cls(statistic, strongest, float(effect), difference, noise_per_row, columns=columns)
+        return cls(statistic, strongest, float(effect), difference, noise_per_row)
 
     @property
     def pvalue(self) -> float:
@@ -183,7 +182,6 @@ class NoExcessRisk:
     pvalue = 1.0
     effect = 0.0
     strongest = ""
-    columns = ()
 
     def conf_int(self, alpha: float, alternative: str) -> tuple[float, float]:
         return 0.0, float("inf") if alternative == "larger" else 0.0

@@ -33,6 +33,7 @@ REPLICATES = "a miss of the replicates' means"
 MISFIT_SHARES = SHARES | {LINK: 0.4, LEVELS: 0.3, REPLICATES: 3.0}
 IN_SAMPLE_Z = 3.0
 BATCH_ROWS = 8000
+BATCHES_HELD = 16  # before their scores, of some megabytes each, are added up
 
 
 class Misfit(NamedTuple):
@@ -98,7 +99,7 @@ def model_risk(
             scores, MISFIT_SHARES, inflation * weighting_inflation(sample), pieces=pieces
         )
         outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in others)])
-        risk = ExcessRisk.from_scores(outcome, difference, analysis.reference.floor / nobs)
+        risk = ExcessRisk.from_scores(*outcome[:2], difference, analysis.reference.floor / nobs)
         return Misfit(risk, difference.most, test.columns(), below_floor, nobs)
 
 
@@ -246,9 +247,11 @@ def _scores(
 
     projections = map_tasks(project, parts, n_jobs, "probes") if absorbed[0].size else []
     loadings = [np.sum(each, axis=0) for each in zip(*projections, strict=True)]
-    return [
-        reduce(add, each) for each in zip(*map_tasks(score, parts, n_jobs, "scores"), strict=True)
-    ]
+    total: list[list[Scores]] = []
+    for start in range(0, len(parts), BATCHES_HELD):
+        found = map_tasks(score, parts[start : start + BATCHES_HELD], n_jobs, "scores")
+        total = [[reduce(add, each) for each in zip(*total, *found, strict=True)]]
+    return total[0]
 
 
 def _link(fitted: Array, known: Array, folds: IntArray | None) -> list[Probe]:

@@ -1,7 +1,7 @@
 """Test that many scores all have mean zero, by flipping the signs of independent units."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
 
-from errorfloor.core.arrays import Array, IntArray
+from errorfloor.core.arrays import Array, IntArray, inverse
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
 from errorfloor.inference.coordinates import single
@@ -37,8 +37,7 @@ def units(dependence: Dependence, order: IntArray) -> IntArray:
     A unit holds whole clusters, and a series is cut into runs of three gaps or more. The result
     has a column for each margin, so a panel's variance is the sum of both, which errs high.
     """
-    place, most = np.empty_like(order), UNITS // len(dependence.margins)
-    place[order] = np.arange(len(order))
+    place, most = inverse(order), UNITS // len(dependence.margins)
 
     def deal(margin: Dependence) -> IntArray:
         if margin.cluster is None:
@@ -153,12 +152,12 @@ def _diagonal_blocks(weights: Array, spans: list[slice]) -> list[Array]:
 
 
 class Outcome(NamedTuple):
-    """The log p-value, and the kind and the columns of the effect that scored highest."""
+    """The log p-value, and the kind of effect that scored highest."""
 
     log_pvalue: float = 0.0
     strongest: str = "none"
     share: float = 0.0  # of the level, when several outcomes are pooled
-    columns: tuple[int, ...] = ()
+    column: int | None = None  # if it tests that one alone
 
 
 def pooled(outcomes: Sequence[Outcome]) -> Outcome:
@@ -168,8 +167,8 @@ def pooled(outcomes: Sequence[Outcome]) -> Outcome:
         return Outcome()
     share = sum(outcome.share for outcome in outcomes)
     evidence = [np.log(outcome.share / share) - outcome.log_pvalue for outcome in outcomes]
-    best = outcomes[np.argmax(evidence)]
-    return best._replace(log_pvalue=-float(np.logaddexp.reduce(evidence)), share=share)
+    log_pvalue = -float(np.logaddexp.reduce(evidence))
+    return Outcome(log_pvalue, outcomes[np.argmax(evidence)].strongest, share)
 
 
 def log_odds(z: Array, skew: Array) -> Array:
@@ -293,6 +292,7 @@ class ScoreTest:
         # As much as the critical value of one score would rise, were the bias random.
         self.allowance = CRITICAL_Z * (np.hypot(1, bias) - 1)
         self.unresolved = min(UNRESOLVED / np.cbrt(responses[0].moments[0] / pieces), 1)
+        self.evidence = self._evidence(self.sums)
 
     def _evidence(self, sums: Array) -> list[Array]:
         """The log of weight / p for each test."""
@@ -305,17 +305,27 @@ class ScoreTest:
     def outcome(self) -> Outcome:
         if not self.forms:
             return Outcome()
-        evidence = self._evidence(self.sums)
-        each, columns = np.concatenate(evidence), [c for f in self.forms for c in f.columns]
-        combined = float(np.logaddexp.reduce(each))
-        strongest = self.forms[int(np.argmax([found.max() for found in evidence]))].kind
-        named = columns[int(np.argmax(np.where([bool(c) for c in columns], each, -np.inf)))]
+        combined = float(np.logaddexp.reduce(np.concatenate(self.evidence)))
+        strongest = self.forms[int(np.argmax([found.max() for found in self.evidence]))].kind
         if combined > SETTLED:
-            return Outcome(-combined, strongest, self.share, named)
+            return Outcome(-combined, strongest, self.share)
         null = self._null(slice(FIRST_DRAWS))
         if np.mean(null >= combined) <= FAR_FROM_SMALL:
             null = np.append(null, self._null(slice(FIRST_DRAWS, None)))
-        return Outcome(_calibrated(combined, null), strongest, self.share, named)
+        return Outcome(_calibrated(combined, null), strongest, self.share)
+
+    def each_of(self, columns: Collection[int]) -> list[Outcome]:
+        """For each of `columns`, the harmonic mean of the tests that hold no other of them."""
+        if not self.forms:
+            return []
+        held = [[j for j in own if j in columns] for forms in self.forms for own in forms.columns]
+        owner = np.array([own[0] if len(set(own)) == 1 else -1 for own in held])
+        evidence, weights = np.concatenate(self.evidence), np.concatenate(self.weights)
+        return [
+            Outcome(np.log(w) - np.logaddexp.reduce(evidence[owner == j]), "", w * self.share, j)
+            for j in columns
+            if (w := weights[owner == j].sum())
+        ]
 
     def _null(self, draws: slice) -> Array:
         """The combined evidence under some of the flips."""

@@ -1,8 +1,9 @@
 """Search for a small set of terms that predicts as well as all of them."""
 
+from math import log
 from typing import Literal, NamedTuple
 
-from errorfloor.inference.excess_risk import AnyRisk
+from errorfloor.inference.excess_risk import OVERALL, AnyRisk
 from errorfloor.inference.terms import TermRisks
 
 CLEAR = 0.2  # a run is dropped whole above this p-value: one term's evidence is diluted in it
@@ -50,10 +51,11 @@ def select_terms(tests: TermRisks, threshold: float) -> tuple[list[int], list[St
     # Losses too small to see one at a time can add up.
     path.append(Step("check", None, tests.risk(kept), len(kept)))
     while path[-1].risk.pvalue < threshold:
-        dropped = sorted(tests.everything - kept)
-        suspects = [t for t in dropped if set(tests.columns[t]) & set(path[-1].risk.columns)]
-        tried = suspects or dropped
-        risks = tests.risks([kept | {term} for term in tried])
+        tried, gains = sorted(tests.everything - kept), tests.gains(kept)
+        # What the scores see, they can name. Otherwise each term has to be tried.
+        if gains and (path[-1].risk.strongest != OVERALL or min(gains.values()) < log(threshold)):
+            tried = [min(gains, key=gains.__getitem__)]
+        risks = tests.risks([(kept | {term}, None) for term in tried])
         term, risk = max(
             zip(tried, risks, strict=True), key=lambda pair: (pair[1].pvalue, -pair[1].effect)
         )

@@ -18,7 +18,7 @@ from errorfloor.core.sample import Sample
 from errorfloor.inference.analysis import Analysis
 from errorfloor.inference.coordinates import Number, side_by_side, single
 from errorfloor.inference.derived import sources_of
-from errorfloor.inference.excess_risk import AnyRisk, Difference, ExcessRisk, NoExcessRisk
+from errorfloor.inference.excess_risk import OVERALL, AnyRisk, Difference, ExcessRisk, NoExcessRisk
 from errorfloor.inference.levels import block_test, is_class, many_levels_test, rare_level_test
 from errorfloor.inference.pilot import MOST_LEVELS, Pilot
 from errorfloor.inference.probes import SHARES, Probes
@@ -52,68 +52,21 @@ class SubsetTests:
 
     def risk(self, keep: Sequence[int], within: Sequence[int]) -> AnyRisk:
         """The test and the estimate of L*(keep) - L*(within)."""
-        analysis = self.analysis
-        probes, kept, derived = self._probes(keep, within)
-        if probes is None:
-            rows = (
-                f"all {len(analysis.sample):,} sampled rows" if analysis.is_pooled else "every row"
-            )
-            return NoExcessRisk(f"On {rows}, {_reason(derived, self.names)}.")
-        wide, narrow = analysis.restricted(within), analysis.restricted(kept)
-        with one_blas_thread():
-            if analysis.method.published is not None:
-                statistic, effect = _wald_test(wide, narrow)
-                difference = Difference.of_fits(narrow.reference, wide.reference, analysis.sample)
-                per_row = wide.reference.floor / len(analysis.sample)
-                return ExcessRisk(statistic, "a lower error overall", effect, difference, per_row)
-            outcome, nobs, differences = self._score_test(probes, narrow, wide)
-        difference = wide.pool(differences, narrow)
-        risk = ExcessRisk.from_scores(outcome, difference, wide.reference.floor / nobs)
-        if wide.is_pooled and not narrow.is_pooled:
-            return replace(risk, reason=ONLY_SAMPLED.format(nobs))
-        return risk
-
-    def score_pvalue(self, keep: Sequence[int], within: Sequence[int]) -> float:
-        """The p-value of the scores alone, which need no fit to the columns `within`."""
-        probes, kept, _ = self._probes(keep, within)
-        if probes is None:
-            return 1.0
-        narrow = self.analysis.restricted(kept)
-        with one_blas_thread():
-            return float(np.exp(self._score_test(probes, narrow)[0].log_pvalue))
-
-    def _probes(
-        self, keep: Sequence[int], within: Sequence[int]
-    ) -> tuple[Probes | None, list[int], dict[int, list[int]]]:
-        """The probes of any columns that are not derived, those kept, and the derived's sources."""
+        analysis, sample = self.analysis, self.pilot.sample
         kept = [j for j in self.ranked if j in keep]
-        dropped, sample = (
-            [j for j in self.ranked if j in within and j not in keep],
-            self.pilot.sample,
-        )
+        dropped = [j for j in self.ranked if j in within and j not in keep]
         with one_blas_thread():
             probes = Probes(self.pilot, dropped, kept)
             sources = {j: sources_of(sample, j, kept, probes.sources.get(j, [])) for j in dropped}
             derived = {j: sources[j] for j in sorted(dropped) if sources[j]}
-            # The null is the same with them kept, and the kept side then fits as well.
-            kept, dropped = [*kept, *derived], [j for j in dropped if j not in derived]
-            if derived and dropped:
-                probes = Probes(self.pilot, dropped, kept)
-        return probes if dropped else None, sorted(kept), derived
-
-    def _score_test(
-        self, probes: Probes, narrow: Analysis, *wide: Analysis
-    ) -> tuple[Outcome, int, list[tuple[float, Difference]]]:
-        """The outcome, the rows tested, and each piece's difference from any `wide` fit."""
-        analysis, reduced = self.analysis, narrow.reference
-        work = partial(_sum_piece, probes, reduced.floor**0.5 or 1.0)
-        pieces, nobs, independent, differences, scores, levels = analysis.total(work, narrow, *wide)
-        # What the fit leaves of the mean goes with any column that the kept ones partly predict.
-        misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
-        bias = ALIGNMENT * min(2 * probes.explained, 1) ** 2 * (independent * misfit) ** 0.5
-        test = ScoreTest(scores, SHARES, weighting_inflation(analysis.sample), bias, pieces=pieces)
-        outcome = pooled([test.outcome(), *(o._replace(share=o.share / pieces) for o in levels)])
-        return outcome, nobs, differences
+            if len(derived) == len(dropped):
+                rows = f"all {len(sample):,} sampled rows" if analysis.is_pooled else "every row"
+                return NoExcessRisk(f"On {rows}, {_reason(derived, self.names)}.")
+            if derived:  # the null is the same with them kept, and the kept side then fits as well
+                kept += derived
+                probes = Probes(self.pilot, [j for j in dropped if j not in derived], kept)
+        wide = analysis.restricted(within)
+        return _risk(analysis, wide, analysis.restricted(sorted(kept)), probes)
 
 
 def _reason(derived: dict[int, list[int]], names: Sequence[str]) -> str:
@@ -124,13 +77,39 @@ def _reason(derived: dict[int, list[int]], names: Sequence[str]) -> str:
     return "; ".join(clauses)
 
 
+def _risk(analysis: Analysis, wide: Analysis, narrow: Analysis, probes: Probes) -> ExcessRisk:
+    """Of `narrow` over `wide`. The probes number the columns as `analysis` does."""
+    full, reduced = wide.reference, narrow.reference
+    with one_blas_thread():
+        if analysis.method.published is not None:
+            statistic, effect = _wald_test(wide, narrow)
+            difference = Difference.of_fits(reduced, full, analysis.sample)
+            noise_per_row = full.floor / len(analysis.sample)
+            return ExcessRisk(statistic, OVERALL, effect, difference, noise_per_row)
+        work = partial(_sum_piece, probes, reduced.floor**0.5 or 1.0)
+        nobs, independent, differences, scores, levels = analysis.total(work, wide, narrow)
+        # What the fit leaves of the mean goes with any column that the kept ones partly predict.
+        misfit = max(1 - reduced.floor / (reduced.contrast or 1.0), 0.0)
+        alignment, pieces = ALIGNMENT * min(2 * probes.explained, 1) ** 2, len(differences)
+        bias = alignment * (independent * misfit) ** 0.5
+        test = ScoreTest(scores, SHARES, weighting_inflation(analysis.sample), bias, pieces=pieces)
+        levels = [each._replace(share=each.share / pieces) for each in levels]
+        outcome = pooled([test.outcome(), *levels])
+    dropped = {source.column for source in probes.dropped}
+    parts = [*test.each_of(dropped), *levels]
+    by_column = {j: pooled([o for o in parts if o.column == j]).log_pvalue for j in dropped}
+    risk = ExcessRisk.from_scores(*outcome[:2], wide.pool(differences, narrow), full.floor / nobs)
+    reason = ONLY_SAMPLED.format(nobs) if wide.is_pooled and not narrow.is_pooled else ""
+    return replace(risk, reason=reason, by_column=by_column)
+
+
 def _sum_piece(
-    probes: Probes, scale: float, sample: Sample, reduced: LearntEstimate, *wide: LearntEstimate
-) -> tuple[int, int, float, list[tuple[float, Difference]], tuple[Scores, ...], list[Outcome]]:
-    """One piece, its rows and independent units, its difference, scores and tests of levels."""
-    difference = [(float(sample.w.sum()), Difference.of_fits(reduced, f, sample)) for f in wide]
+    probes: Probes, scale: float, sample: Sample, full: LearntEstimate, reduced: LearntEstimate
+) -> tuple[int, float, list[tuple[float, Difference]], tuple[Scores, ...], list[Outcome]]:
+    """The rows and their independent units, the difference, the scores, and the tests of levels."""
+    difference = float(sample.w.sum()), Difference.of_fits(reduced, full, sample)
     tests = _scores(sample, probes, reduced, scale) if probes.dropped else ((), [])
-    return 1, len(sample), sample.dependence.units(len(sample)), difference, *tests
+    return len(sample), sample.dependence.units(len(sample)), [difference], *tests
 
 
 def _scores(
@@ -182,7 +161,7 @@ def _level_tests(
             tests = [rare_level_test(level, residuals, chances if sample.weights is None else None)]
             if level.max() >= MOST_LEVELS:
                 tests.append(many_levels_test(level, residuals))
-            outcomes += [test._replace(columns=(j,)) for test in tests]
+            outcomes += [test._replace(column=j) for test in tests]
     return [each._replace(share=each.share / len(probes.dropped)) for each in outcomes]
 
 

@@ -1,13 +1,13 @@
 """Subset tests between sets of terms, where a term is a list of columns."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from math import log
 
 from errorfloor.core.parallel import map_tasks
 from errorfloor.inference.analysis import Analysis
-from errorfloor.inference.excess_risk import AnyRisk, NoExcessRisk
+from errorfloor.inference.excess_risk import AnyRisk, ExcessRisk, NoExcessRisk
 from errorfloor.inference.subset import SubsetTests
 
 Columns = tuple[int, ...]
@@ -45,20 +45,28 @@ class TermRisks:
             self.known[kept, wider] = self._tests.risk(kept, wider)
         return self.known[kept, wider]
 
-    def risks(self, subsets: Sequence[Terms]) -> list[AnyRisk]:
-        """The `risk` of each subset against all terms."""
-        return self._in_parallel(self.risk, subsets)
-
-    def _in_parallel(self, test: Callable[[Terms], Any], subsets: Sequence[Terms]) -> list[Any]:
+    def risks(self, pairs: Sequence[tuple[Terms, Terms | None]]) -> list[AnyRisk]:
+        """`risk` for each pair of arguments, in parallel."""
         self._tests  # noqa: B018  (shared by all tests, so computed before they start)
         small = len(self.analysis.sample) <= MAX_ROWS_SIDE_BY_SIDE
-        return map_tasks(
-            test, subsets, self.analysis.method.n_jobs if small else 1, "Testing terms"
-        )
+        n_jobs = self.analysis.method.n_jobs if small else 1
+        return map_tasks(lambda pair: self.risk(*pair), pairs, n_jobs, "Testing terms")
+
+    def gains(self, keep: Terms) -> dict[int, float]:
+        """For each term beyond `keep`, the log p-value of adding it alone, if scores tell that.
+
+        They are those of `risk(keep)`, so this takes no further fit.
+        """
+        risk = self.risk(keep)
+        found = risk.by_column if isinstance(risk, ExcessRisk) else {}
+        own = {
+            t: [found[j] for j in self.columns[t] if j in found] for t in sorted(self.everything)
+        }
+        return {term: min(logs) + log(len(logs)) for term, logs in own.items() if logs}
 
     def each_alone(self) -> list[AnyRisk]:
         """The cost of dropping each term while all others stay."""
-        return self.risks([self.everything - {term} for term in sorted(self.everything)])
+        return self.risks([(self.everything - {term}, None) for term in sorted(self.everything)])
 
     def stand_ins(self, alpha: float) -> tuple[list[int], bool]:
         """Terms that matter together but not alone, and whether they are known to overlap.
@@ -71,13 +79,12 @@ class TermRisks:
             term for term, risk in enumerate(alone) if risk.pvalue > alpha and self.columns[term]
         ]
         needed = self.everything - set(idle)
-        level, kept = alpha / len(self.columns), self._span(needed)
+        level = alpha / len(self.columns)
         if len(idle) < 2 or self.risk(needed).pvalue >= level:
             return [], False
-        self.analysis.restricted(kept)  # the only fit that the scores below need
-        pvalues = self._in_parallel(
-            lambda wider: self._tests.score_pvalue(kept, self._span(wider)),
-            [needed | {term} for term in idle],
-        )
-        overlapping = [term for term, pvalue in zip(idle, pvalues, strict=True) if pvalue < level]
+        if gains := self.gains(needed):
+            overlapping = [term for term in idle if gains.get(term, 0) < log(level)]
+        else:
+            risks = self.risks([(needed, needed | {term}) for term in idle])
+            overlapping = [t for t, risk in zip(idle, risks, strict=True) if risk.pvalue < level]
         return (overlapping, True) if len(overlapping) > 1 else (idle, False)

@@ -135,7 +135,7 @@ def selection_summary(selection: Record) -> Summary:
         f"{selection['alpha']:g} over the number of terms. The p-values and the interval of the "
         "loss take each subset as fixed in advance, so they describe the search; confirm a "
         "finding on new rows. A dropped term may have an effect too small to detect, or a "
-        "stand-in that was kept."
+        "stand-in that was kept. Terms that were dropped together share the figures of one test."
     )
     return Summary(
         f"Terms that suffice for {selection['response']}",

@@ -106,9 +106,10 @@ class Selection(Stored, Printable):
     ----------
     kept, dropped : list
     path : DataFrame
-        One row a test, with the columns action, term, effect, pvalue and size (terms left).
-        "drop" and "keep" test a term against those left. "check" tests those left against all
-        terms, and so does "add", after putting its term back.
+        One row a step, with the columns action, term, effect, pvalue and size (terms left).
+        "drop" and "keep" test a term against those left; terms that were dropped together show
+        the figures of their joint test. "check" tests those left against all terms, and so does
+        "add", after putting its term back.
     effect, pvalue : float
         From the last test: what keeping only `kept` costs.
     alpha, threshold : float

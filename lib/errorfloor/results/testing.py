@@ -92,8 +92,8 @@ class TestingResults(FitResults):
         """Find a small set of terms that predicts as well as all of them.
 
         Terms are tested from the least relevant up, each against those still kept, at `alpha`
-        over the number of terms. If the rest then predict worse than all terms, some are put
-        back.
+        over the number of terms. A run of clearly idle terms goes in one test. If the rest then
+        predict worse than all terms, some are put back.
 
         Parameters
         ----------

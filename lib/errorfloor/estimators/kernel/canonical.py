@@ -56,15 +56,17 @@ def _by_hashes(sample: Sample) -> tuple[IntArray, IntArray]:
     codes = [(code := _ranks(v)).astype(np.min_scalar_type(code.max())) for v in columns]
     rows, names = _refine(codes, is_label, np.zeros(len(sample), np.uint64))
     rank, width, ties = _ranks(rows), sample.x.shape[1], names
-    if rank.max() + 1 == len(sample) and len(set(names)) == len(names):
-        return inverse(rank), names[:width].argsort()
-    rows, twin = rows + _mix(_responses(sample)), example_rows(rank)[rank]
-    # Equal hashes come from equal rows, or from a symmetry among levels or columns.
-    if len(set(names)) < len(names) or any((code != code[twin]).any() for code in codes):
-        rows, ties = _refine(codes, is_label, rows)
-    bits = int(rank.max() + 1).bit_length()
-    key = rank.astype(np.uint64) << 64 - bits | _mix(rows) >> bits
-    return key.argsort(), np.lexsort([ties[:width], names[:width]])
+    columns_tie = len(set(names)) < len(names)
+    if columns_tie or rank.max() + 1 < len(sample):
+        rows, twin = rows + _mix(_responses(sample)), example_rows(rank)[rank]
+        # Equal hashes come from equal rows, or from a symmetry among levels or columns.
+        if columns_tie or any((code != code[twin]).any() for code in codes):
+            rows, ties = _refine(codes, is_label, rows)
+        bits = int(rank.max() + 1).bit_length()
+        order = (rank.astype(np.uint64) << 64 - bits | _mix(rows) >> bits).argsort()
+    else:
+        order = inverse(rank)
+    return order, np.lexsort([ties[:width], names[:width]])
 
 
 def _responses(sample: Sample) -> IntArray:

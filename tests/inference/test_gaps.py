@@ -103,6 +103,13 @@ def test_a_score_that_closer_fits_shrank_is_not_trusted():
     assert fit(draw_subset("null_checkerboard", 12_000, 500)).subset_test([3]).pvalue > 0.01
 
 
+def test_probes_take_gaps_that_their_own_rows_lacked(rng):
+    sample = Sample.numeric(rng.random(100), rng.random((100, 2)))
+    probes = Probes(Pilot(sample), [1], [0])
+    other = Sample.numeric(np.zeros(2), np.array([[np.nan, 0.5], [0.5, np.nan]]))
+    assert all(np.isfinite(probe.values).all() for probe in probes(other))
+
+
 def test_a_probe_holds_only_what_the_kept_columns_cannot_predict(rng):
     a, b, news = rng.uniform(-1, 1, (3, 500))
     x = np.column_stack([a, b, a + b + 0.3 * np.sin(5 * a * b) + 0.05 * news])

@@ -19,14 +19,12 @@ class Source(NamedTuple):
     """A column with its gaps filled by `median` or, as a flag, the indicator of those gaps."""
 
     column: int
+    median: float = 0.0
     is_flag: bool = False
-    median: float | None = None
 
     def __call__(self, x: Array) -> Array:
-        values = x[:, self.column]
-        if self.is_flag:
-            return np.isnan(values).astype(float)
-        return values if self.median is None else np.where(np.isnan(values), self.median, values)
+        gaps = np.isnan(values := x[:, self.column])
+        return gaps.astype(float) if self.is_flag else np.where(gaps, self.median, values)
 
 
 @dataclass(frozen=True)

@@ -23,11 +23,10 @@ class Pilot:
         self._gaps: dict[int, bytes] = {}
         self._columns: dict[tuple[Source, int], Column | None] = {}
         for j, values in enumerate(self.sample.x.T):
-            median = None
             if (gaps := np.isnan(values)).any():
-                median = 0.0 if gaps.all() else float(np.median(values[~gaps]))
                 self._gaps[j] = np.packbits(gaps).tobytes()
-            self._sources.append(Source(j, median=median))
+            known = values[~gaps][:LEARNING_ROWS]
+            self._sources.append(Source(j, float(np.median(known)) if len(known) else 0.0))
         self._has_levels = sample.is_factor & (self.sample.x.max(axis=0) > 1)
 
     def columns(self, columns: Sequence[int], beside: Sequence[int] = ()) -> Columns:
@@ -40,7 +39,7 @@ class Pilot:
         owners = {self._gaps.get(j): j for j in [*beside, *columns][::-1]}
         found = {}
         for j in columns:
-            flags = [Source(j, True)] * (j in self._gaps and owners[self._gaps[j]] == j)
+            flags = [Source(j, is_flag=True)] * (j in self._gaps and owners[self._gaps[j]] == j)
             for source in [self._sources[j], *flags]:
                 levels = most if self._has_levels[j] and not source.is_flag else 0
                 if (source, levels) not in self._columns:

@@ -7,6 +7,7 @@ from errorfloor.inference.excess_risk import OVERALL, AnyRisk
 from errorfloor.inference.terms import TermRisks
 
 CLEAR = 0.2  # a run is dropped whole above this p-value: one term's evidence is diluted in it
+SHORTEST_RUN = 3  # a pair would waste a fit as often as save one
 
 
 class Step(NamedTuple):
@@ -38,7 +39,8 @@ def select_terms(tests: TermRisks, threshold: float) -> tuple[list[int], list[St
     path: list[Step] = []
     streak = len(waiting) // 4  # of dropped terms; at first, a guess
     while waiting:
-        run = waiting[: max(min(streak, len(waiting) // 2), 1)]
+        length = min(streak, len(waiting) // 2)
+        run = waiting[: length if length >= SHORTEST_RUN else 1]
         risk = tests.risk(kept - set(run), within=kept)
         if len(run) > 1 and risk.pvalue < max(CLEAR, len(run) * threshold):
             streak = len(run) // 2

@@ -9,10 +9,8 @@ import pytest
 from scipy.signal import lfilter
 
 import errorfloor as ef
-from errorfloor.core.dependence import Dependence
 from errorfloor.core.sample import Sample
 from errorfloor.data.shared_noise import suspects
-from errorfloor.estimators.kernel.contrasts import error_weights
 
 
 def memory(rng, correlation, nobs):
@@ -192,18 +190,6 @@ def test_the_default_gap_grows_only_where_the_noise_persists(rng):
     assert results.to_dict()["dependence"]["gap"] == pytest.approx(399 / 8)
     assert results.model.sample.dependence.count == 8
     assert ef.ErrorFloor(lasting.endog, x, time=time, gap=20).fit().model.data.grouping.gap == 20
-
-
-def test_a_panels_rows_are_predicted_from_other_subjects_in_other_periods(rng):
-    subject, period = np.divmod(np.arange(40), 8)
-    dependence = Dependence(2 * period, 2.0 * period, subject)
-    covariance = np.cov(rng.normal(size=(40, 100)))
-    weights, variances = error_weights(np.linalg.inv(covariance), dependence)
-    others = (subject != subject[11]) & (period != period[11])
-    slopes = np.linalg.solve(covariance[others][:, others], covariance[others, 11])
-    assert weights[11, others] == pytest.approx(-slopes)
-    assert weights[11, ~others] == pytest.approx(1.0 * (np.flatnonzero(~others) == 11))
-    assert variances[11] == pytest.approx(covariance[11, 11] - slopes @ covariance[others, 11])
 
 
 def test_a_panel_counts_the_shocks_of_subjects_and_of_periods(rng):

@@ -81,10 +81,10 @@ def test_pairs_of_replicates_have_half_the_degrees_of_freedom(rng):
 def test_what_is_learnt_for_a_fold_ignores_the_responses_of_its_rows(rng):
     x, y = rng.random((100, 2)), rng.normal(size=100)
     before = ef.ErrorFloor(y, x).fit(n_jobs=1).estimate
-    held_out = before.order[make_folds(Dependence(), 100)[0].test]
+    held_out = before.order[make_folds(Dependence(), 100)[0].tests[0]]
     y[held_out] = y[held_out[::-1]]  # which leaves the mean and the variance of y as they were
     after = ef.ErrorFloor(y, x).fit(n_jobs=1).estimate
-    pairs = zip(before.learnt[:2], after.learnt[:2], strict=True)
+    pairs = zip(before.learnt.thetas[:2], after.learnt.thetas[:2], strict=True)
     assert [np.allclose(a.vector, b.vector, atol=1e-3) for a, b in pairs] == [True, False]
 
 

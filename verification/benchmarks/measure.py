@@ -14,7 +14,8 @@ from verification.benchmarks.data import load
 from verification.benchmarks.plan import Job
 
 ROOT = Path(__file__).parents[2]
-EVERY_LOOP = ("texas", 2500)  # has a factor and several blocks, so that nothing is left to compile
+# These have factors, several blocks, shared noise and little noise, so nothing is left to compile.
+EVERY_LOOP = ("texas", 2500), ("countries", 2500)
 WARM_UP = ("steps_5", 120, 3)
 
 
@@ -45,7 +46,8 @@ def serve() -> None:
     from verification.benchmarks.peers import PEERS
 
     warnings.simplefilter("ignore")
-    OURS["fit"](*load(*EVERY_LOOP))
+    for table in EVERY_LOOP:
+        OURS["fit"](*load(*table))
     warm, failed = set(COLD), False
     for job in map(Job._make, json.loads(sys.argv[1])):
         timer = (OURS | PEERS)[job.name]

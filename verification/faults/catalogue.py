@@ -39,7 +39,7 @@ FAULTS = [
     Fault(
         "Predictions ignore the sampling weights",
         "estimators/kernel/design.py",
-        "None if w is None else w * w.sum() / (w @ w)",
+        "w * w.sum() / (w @ w)",
         "None",
         "tests/api/test_weights.py",
     ),
@@ -75,7 +75,7 @@ FAULTS = [
     Fault(
         "The drift of sharper contrasts is ignored",
         "estimators/kernel/bias.py",
-        "fall(m.square, m.sharp_square)",
+        "_fall(m.probed_square, m.sharp_square)",
         "0.0",
         DEFAULT + "the_correction_removes_the_bias_of_a_mean_that_is_barely_resolved",
     ),
@@ -88,23 +88,23 @@ FAULTS = [
     ),
     Fault(
         "Exact replicates are not used",
-        "estimators/kernel/bias.py",
-        "return _with_pure_error(by_contrasts, sample, design.y)",
-        "return by_contrasts",
+        "estimators/kernel/fit.py",
+        "with_pure_error(correct(self._fit, design), sample, order, design.y)",
+        "correct(self._fit, design)",
         KERNEL + "replicates_give_the_pure_error",
     ),
     Fault(
         "Learning sees the held-out rows",
         "estimators/kernel/fit.py",
-        "np.flatnonzero(folds[k].train)",
+        "folds[k].train",
         "np.arange(len(design))",
         DEFAULT + "what_is_learnt_for_a_fold_ignores_the_responses_of_its_rows",
     ),
     Fault(
         "A row is predicted from its own cluster",
         "estimators/kernel/contrasts.py",
-        "    if dependence.cluster is None:\n        variances",
-        "    if True:\n        variances",
+        "if cluster is None:",
+        "if True:",
         DEFAULT + "rows_of_a_group_do_not_predict_each_other",
     ),
     Fault(
@@ -124,7 +124,7 @@ FAULTS = [
     Fault(
         "Blocks do not share the additive part",
         "estimators/kernel/crossfit.py",
-        "y[rows] -= additive_mean(covariance, design, known, rows)",
+        "part -= additive_mean(covariance, design, some, rows)",
         "pass",
         KERNEL + "the_levels_of_several_large_factors_are_fitted_across_blocks",
     ),

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[np.float64]
@@ -40,7 +39,9 @@ def distinct_values(values: NDArray[Any]) -> tuple[NDArray[Any], IntArray]:
             code, used = close_gaps(values.astype(np.intp) - int(low), int(high - low) + 1)
             return (used + int(low)).astype(values.dtype), code
     if np.count_nonzero(glance[1:] > glance[:-1]) < 0.95 * len(glance) - 1:  # hashing is quicker
-        code, distinct = pd.factorize(values, size_hint=len(glance))
+        from pandas import factorize  # the calculators import this file, and need no pandas
+
+        code, distinct = factorize(values, size_hint=len(glance))
         if code.min() < 0:  # NaN, which -1 now finds
             distinct = np.append(distinct, values[code.argmin()])
         order = distinct.argsort()

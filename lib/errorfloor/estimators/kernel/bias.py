@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from errorfloor.core.arrays import Array
+from errorfloor.core.arrays import Array, IntArray
 from errorfloor.core.ordering import rank_rows
 from errorfloor.core.sample import Sample
 from errorfloor.estimators.kernel.crossfit import CrossFit
@@ -30,22 +30,21 @@ class Corrected(NamedTuple):
     optimism: float
 
 
-def correct(fit: CrossFit, sample: Sample, design: Design) -> Corrected:
+def correct(fit: CrossFit, design: Design) -> Corrected:
     """The cross-fitted squared contrasts, in the unit of `design`, less their bias."""
-    out, inside, w = fit.outside, fit.inside, sample.w / sample.w.mean()
-    crossed, n = float(np.mean(w * out.square)), len(sample) / float(np.mean(w**2))
-    if min(crossed, inside.square.mean()) == 0:
-        return Corrected(np.zeros(len(sample)), 1.0, 0.0, 0.0)
-
-    def fall(first: Array, second: Array) -> float:
-        return float(np.log((w @ first) / (w @ second)))
-
-    units = sample.dependence.units(len(sample)) * n / len(sample)
-    variation = np.mean(w * (out.square / crossed - 1) ** 2) ** 0.5
+    out, inside, rows = fit.outside, fit.inside, len(design)
+    w = np.ones(rows) if design.weights is None else design.weights / design.weights.mean()
+    crossed, n = out.square / out.weight, rows / float(np.mean(w**2))
+    if min(crossed, inside.square) == 0:
+        return Corrected(np.zeros(rows), 1.0, 0.0, 0.0)
+    units = design.dependence.units(rows) * n / rows
+    variation = np.mean(w * (fit.squares / crossed - 1) ** 2) ** 0.5
     # The truth lies between the two: halfway for Gaussian noise, nearer the inside for heavy tails.
-    learning = max(fall(out.square, inside.square), 0) * min(LEARNING * variation / 2**0.5, 1)
-    expected = sum(fall(m.square, m.square / m.inflation) for m in (out, inside)) / 2
-    drift = max(sum(fall(m.square, m.sharp_square) for m in (out, inside)) / 2, 0.0)
+    learning = max(_fall(crossed, inside.square / inside.weight), 0)
+    learning *= min(LEARNING * variation / 2**0.5, 1)
+    expected = sum(_fall(m.square, m.deflated) for m in (out, inside)) / 2
+    drifts = [_fall(m.probed_square, m.sharp_square) for m in (out, inside)]
+    drift = max(sum(drifts) / 2, 0.0)
     # A covariance can mistake noise for roughness. Only real roughness makes the contrasts drift.
     real = drift**2 / (drift**2 + CHANCE_DRIFT**2 / n)
     bias = learning + real * (DRIFT * drift + EXPECTED * expected)
@@ -56,21 +55,28 @@ def correct(fit: CrossFit, sample: Sample, design: Design) -> Corrected:
     )
     least *= bias < FARTHEST
     # Contrasts can only be too high, so the upper limit takes the correction back, with its error.
-    ceiling = min(crossed, np.mean(w * out.sharp_square))
+    ceiling = crossed * np.exp(-max(drifts[0], 0))
     optimism = max(ceiling - floor, 0.0) * (1 + 2 * variation / n**0.5)
-    squares = out.square * np.exp(-bias)
-    by_contrasts = Corrected(squares, float(out.overlap.mean()), floor - least, optimism)
-    return _with_pure_error(by_contrasts, sample, design.y)
+    overlap = (out.overlap + inside.overlap) / (out.probed_weight + inside.probed_weight)
+    return Corrected(fit.squares * np.exp(-bias), overlap, floor - least, optimism)
 
 
-def _with_pure_error(corrected: Corrected, sample: Sample, y: Array) -> Corrected:
+def _fall(first: float, second: float) -> float:
+    return float(np.log(first / second)) if second else 0.0
+
+
+def with_pure_error(corrected: Corrected, sample: Sample, order: IntArray, y: Array) -> Corrected:
     """Move the rows that have exact replicates towards their pure error, which has no bias.
 
     The weight of the pure error minimises the mean squared error of the blend.
     """
-    if not sample.dependence.independent or sample.weights is not None:
+    if (
+        not sample.dependence.independent
+        or sample.weights is not None
+        or not corrected.squares.any()
+    ):
         return corrected
-    cell = rank_rows(sample.x.T, len(sample))
+    cell = rank_rows(sample.x.T, len(sample))[order]
     counts = np.bincount(cell)[cell]
     if not (repeated := counts > 1).any():
         return corrected

@@ -7,52 +7,74 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from errorfloor.core.arrays import Array, BoolArray, IntArray
+from errorfloor.core.arrays import Array, BoolArray, IntArray, distinct_values
 from errorfloor.core.dependence import Dependence
 from errorfloor.core.parallel import map_tasks
 from errorfloor.estimators.kernel.additive import additive_mean
 from errorfloor.estimators.kernel.blocks import partition
 from errorfloor.estimators.kernel.contrasts import measure
-from errorfloor.estimators.kernel.covariance import Block, Covariance
+from errorfloor.estimators.kernel.covariance import Covariance
 from errorfloor.estimators.kernel.design import Design
-from errorfloor.estimators.kernel.parameters import Parameters
+from errorfloor.estimators.kernel.stack import Stack
 
 FOLDS = 4
-MANY_ROWS = 30_000  # beyond this, half of the rows are plenty to learn from
+# Half of this many rows are plenty to learn the covariance from, and then to fit the additive part.
+ENOUGH_TO_LEARN = 4000
+ENOUGH_TO_FIT = 30_000
 REGION_ROWS = 100_000  # that share one additive part
 RUNS_PER_FOLD = 4
+SHARP = 0.1  # the share of the noise that the sharp contrasts smooth for
+# Sharp contrasts only give a ratio, so as the rows grow, ever fewer blocks are probed with them.
+ALL_PROBED = 1500
+RAREST_PROBE = 8
 
 
 class Fold(NamedTuple):
-    """The rows that are held out, and those that share no noise with them."""
+    """The rows that are held out from one covariance, in parts that each get an additive fit.
 
-    test: BoolArray
-    train: BoolArray
+    For each part, `tests` marks its rows and `trains` those that share no noise with them.
+    """
+
+    tests: BoolArray
+    trains: BoolArray
+
+    @property
+    def train(self) -> IntArray:
+        return np.flatnonzero(self.trains.all(axis=0))
 
 
 def make_folds(dependence: Dependence, nobs: int, count: int | None = None) -> list[Fold]:
     """Folds of shuffled rows. Clusters stay whole, and a series is dealt out in long runs."""
-    count = count or (FOLDS if nobs <= MANY_ROWS else 2)
+    count = count or (FOLDS if nobs <= ENOUGH_TO_LEARN else 2)
     if count == 1:
-        return [Fold(np.ones(nobs, bool), np.ones(nobs, bool))]
-    cluster = np.arange(nobs) if dependence.cluster is None else dependence.cluster
-    if dependence.time is None:
+        return [Fold(np.ones((1, nobs), bool), np.ones((1, nobs), bool))]
+    parts, cluster = FOLDS if nobs <= ENOUGH_TO_FIT else count, dependence.cluster
+    if cluster is None:
+        units = np.arange(nobs)
+    elif dependence.time is None:
         units = pd.factorize(cluster)[0]
-        return [Fold(units % count == k, units % count != k) for k in range(count)]
-    occupied, units = np.unique(cluster, return_inverse=True)
-    units //= max(len(occupied) // (RUNS_PER_FOLD * count), min(len(occupied) // count, 4), 1)
-    tests = [units % count == k for k in range(count)]
-    return [Fold(t, ~np.isin(cluster, np.add.outer(cluster[t], [-1, 0, 1]))) for t in tests]
+    else:
+        occupied, units = distinct_values(cluster)
+        units //= max(len(occupied) // (RUNS_PER_FOLD * parts), min(len(occupied) // parts, 4), 1)
+    tests = units % parts == np.arange(parts)[:, None]
+    trains = ~tests
+    if cluster is not None and dependence.time is not None:
+        trains = np.array(
+            [~np.isin(cluster, np.unique(cluster[t])[:, None] + [-1, 0, 1]) for t in tests]
+        )
+    return [Fold(tests[k::count], trains[k::count]) for k in range(count)]
 
 
-class Measures(NamedTuple):
-    """What `contrasts.measure` gives for each row."""
+class Sums(NamedTuple):
+    """Weighted sums over some rows. The last four are over those in blocks that were probed."""
 
-    loss: Array
-    square: Array
-    sharp_square: Array
-    inflation: Array
-    overlap: Array
+    weight: float
+    square: float
+    deflated: float  # the square over its inflation
+    probed_weight: float
+    probed_square: float
+    sharp_square: float
+    overlap: float
 
 
 @dataclass(frozen=True)
@@ -61,17 +83,18 @@ class CrossFit:
 
     Attributes
     ----------
-    errors : ndarray
-        y less its prediction from what was learnt without the row.
-    outside, inside : Measures
-        Under the covariance learnt without the row, and on average under the others.
+    errors, squares : ndarray
+        Each row's errors and squared contrast under what was learnt without it.
+    outside, inside : Sums
+        Under the covariance learnt without the row, and under the others.
     covariance, blocks, remainder
         The first fold's covariance, its blocks, and y less its additive part across them.
     """
 
     errors: Array
-    outside: Measures
-    inside: Measures
+    squares: Array
+    outside: Sums
+    inside: Sums
     covariance: Covariance
     blocks: list[IntArray]
     remainder: Array
@@ -83,30 +106,52 @@ def runs(blocks: list[IntArray], rows: int) -> list[list[IntArray]]:
     return [blocks[k * len(blocks) // count : (k + 1) * len(blocks) // count] for k in range(count)]
 
 
-def cross_fit(design: Design, folds: list[Fold], thetas: list[Parameters], n_jobs: int) -> CrossFit:
-    """Measure every row under the parameters of each fold."""
-    n, covariances = len(design), [Covariance(theta) for theta in thetas]
-    blocks_of = partial(partition, design=design, rough=len(folds) == 1)
-    partitions = map_tasks(blocks_of, covariances, n_jobs, "Blocks")
-    errors, measures = np.empty(design.y.shape), np.empty((len(folds), 5, n))
-    remainders = np.tile(design.y, (len(folds), 1, 1))
+def cross_fit(
+    design: Design, folds: list[Fold], covariances: list[Covariance], n_jobs: int
+) -> CrossFit:
+    """Measure every row under the covariance of each fold."""
+    n, rough = len(design), len(folds) == 1
+    partitions = map_tasks(
+        partial(partition, design=design, rough=rough), covariances, n_jobs, "Blocks"
+    )
+    errors, squares, remainder = np.empty(design.y.shape), np.empty(n), np.empty(design.y.shape)
+    stride = min(round((n / ALL_PROBED) ** 0.5), RAREST_PROBE) or 1
 
-    def measure_region(task: tuple[int, list[IntArray]]) -> None:
+    def measure_region(task: tuple[int, list[IntArray]]) -> Array:
+        """The sums over the region's held-out rows, and over the others."""
         k, blocks = task
-        covariance, (test, train), y = covariances[k], folds[k], remainders[k]
-        known = [rows[train[rows]] for rows in blocks if train[rows].any()]
-        local = len(blocks) == 1 or not known
-        if not local:
-            rows = np.concatenate(blocks)
-            y[rows] -= additive_mean(covariance, design, known, rows)
-        for rows in blocks:
-            found, measures[k][:, rows] = measure(Block(covariance, design, rows), y[rows], local)
-            errors[rows[test[rows]]] = found[test[rows]]
+        covariance, (tests, trains), rows = covariances[k], folds[k], np.concatenate(blocks)
+        known = [rows[train[rows]] for train in trains]
+        local = len(blocks) == 1 or not all(map(len, known))
+        probed = blocks[k % min(stride, len(blocks)) :: stride]
+        others = [
+            block for j, block in enumerate(blocks) if j % stride != k % min(stride, len(blocks))
+        ]
+        rows = np.concatenate(probed + others)
+        y = np.tile(design.y[rows].T, (len(tests), 1, 1))
+        for part, some in zip(y, [] if local else known, strict=False):
+            part -= additive_mean(covariance, design, some, rows)
+        if k == 0:
+            remainder[rows] = y[0].T
+        found, terms, end = np.empty(y.shape), np.zeros((len(Sums._fields), len(y), len(rows))), 0
+        for some, probe in (probed, True), (others, False):
+            for stack in Stack.each(covariance, design, some, local):
+                span = slice(end, end := end + stack.counts.sum())
+                found[..., span], own, inflation, overlap = measure(
+                    stack, y[..., span], overlap=probe
+                )
+                terms[1, :, span], terms[2, :, span] = own, own / inflation
+                if probe:
+                    terms[3, :, span], terms[4, :, span], terms[6, :, span] = 1, own, overlap
+                    terms[5, :, span] = measure(stack, y[..., span], SHARP).squares
+        held, terms[0] = tests[:, rows], 1
+        part, place = np.nonzero(held)
+        errors[rows[place]], squares[rows[place]] = found[part, :, place], terms[1, part, place]
+        rest = np.broadcast_to(rough | ~held.any(axis=0), held.shape)
+        w = 1.0 if design.weights is None else design.weights[rows]
+        return np.tensordot(np.array([held, rest]) * w, terms, ((1, 2), (1, 2)))
 
     tasks = [(k, run) for k, blocks in enumerate(partitions) for run in runs(blocks, REGION_ROWS)]
-    map_tasks(measure_region, tasks, n_jobs, "Contrasts")
-    held = np.array([fold.test for fold in folds])[:, None]
-    outside = measures.sum(axis=0, where=held)
-    inside = measures.mean(axis=0, where=~held) if len(folds) > 1 else outside
-    first = covariances[0], partitions[0], remainders[0].copy()
-    return CrossFit(errors, Measures(*outside), Measures(*inside), *first)
+    outside, inside = np.sum(map_tasks(measure_region, tasks, n_jobs, "Contrasts"), axis=0).tolist()
+    first = covariances[0], partitions[0], remainder
+    return CrossFit(errors, squares, Sums(*outside), Sums(*inside), *first)

@@ -1,212 +1,97 @@
-"""The features as the covariance sees them: places between knots, and codes of levels."""
+"""The features as the covariance sees them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray, centred
 from errorfloor.core.dependence import Dependence
+from errorfloor.core.parallel import map_tasks
 from errorfloor.core.sample import Sample
-from errorfloor.estimators.kernel.cycles import find_periods
-from errorfloor.estimators.kernel.loops import interpolate
+from errorfloor.estimators.kernel.columns import (
+    FUNCTIONS,
+    KNOTS,
+    NOISE_LEVELS,
+    Factor,
+    Number,
+    Places,
+    Source,
+    padded,
+)
+from errorfloor.estimators.kernel.cycles import FEWEST_VALUES, find_periods
 
-KNOTS = 257
-WAVES = 6
 RESOLUTIONS = (4, 16, 64, 256)  # bins of the ranks, in which a warp can be steeper or flatter
 SCREENING_ROWS = 30_000
-# A level has a noise variance of its own if it is among the commonest and has enough rows.
-NOISE_LEVELS = 32
-LEVEL_ROWS = 40
+SLOW_CURVES = [0, 3, 4, 5]
 DITHER = 0.01, 0.35  # the least worth adding, and the most, over the variance of y
 
 
-class Source(NamedTuple):
-    """A column of the sample, or the flag of its gaps, or its phase in a cycle."""
-
-    column: int
-    is_flag: bool = False
-    period: float | None = None
-
-
-@dataclass(frozen=True)
-class Factor:
-    """A factor whose levels are numbered by falling count, and then by their first row."""
+class Feature(NamedTuple):
+    """An encoded column."""
 
     source: Source
-    numbers: IntArray
-    shares: Array  # of the rows, for each level with a noise of its own and then for the rest
-
-    @classmethod
-    def of(cls, source: Source, values: Array) -> "Factor":
-        codes = values.astype(np.intp)
-        counts = np.bincount(codes)
-        first = np.zeros(len(counts), np.intp)
-        first[codes[::-1]] = np.arange(len(codes))[::-1]
-        order = np.lexsort([first, -counts])
-        common = min(np.count_nonzero(counts >= LEVEL_ROWS), NOISE_LEVELS - 1)
-        shares = np.append(counts[order[:common]], counts[order[common:]].sum()) / len(codes)
-        return cls(source, np.argsort(order), shares)
-
-    def __call__(self, x: Array) -> Array:
-        """The number of each row's level. One that is new to the factor keeps its code."""
-        codes = x[:, self.source.column].astype(np.intp)
-        numbers = np.append(self.numbers, np.arange(len(self.numbers), codes.max() + 1))
-        return numbers[codes].astype(float)
+    reader: Any  # a Number or a Factor
+    places: Places
 
 
-@dataclass(frozen=True)
-class Number:
-    """A numeric column, with knots at its quantiles. A factor of two levels counts as one."""
+class Knots(NamedTuple):
+    """An encoding as arrays, for compiled code.
 
-    source: Source
-    unit: float
-    fill: float
-    knots: Array
-    ranks: Array
-    labels: Factor | None = None
+    Attributes
+    ----------
+    counts, basis : for each number, how many knots it has, and its `Number.basis`
+    widths, bins : for each number and step between knots, the rise in rank, and in each resolution
+        the step's place among the warp's bins
+    shares, rest : for each factor, its `Factor.shares` and the place of the last of them
+    """
 
-    @classmethod
-    def of(cls, source: Source, x: Array, labels: Factor | None = None) -> "Number":
-        values = _read(source, x, labels)
-        seen = values[~np.isnan(values)]
-        unit = float(np.abs(seen).max(initial=0)) or 1.0
-        fill = float(np.median(seen / unit)) if len(seen) else 0.0
-        ordered = np.sort(np.nan_to_num(values / unit, nan=fill))
-        knots = np.unique(ordered)
-        if len(knots) > KNOTS:
-            knots = np.unique(ordered[np.linspace(0, len(ordered) - 1, KNOTS).astype(np.intp)])
-        ends = np.searchsorted(ordered, knots), np.searchsorted(ordered, knots, "right")
-        return cls(source, unit, fill, knots, np.add(*ends) / (2 * len(ordered)), labels)
-
-    def __call__(self, x: Array) -> Array:
-        """The place of each row: the number of the knot below it, plus the way to the next."""
-        values = np.nan_to_num(_read(self.source, x, self.labels) / self.unit, nan=self.fill)
-        return np.interp(values, self.knots, np.arange(len(self.knots)))
-
-    def basis(self) -> Array:
-        """At each knot: the value, its gaps to the evened-out value and to the rank, and waves."""
-        weights = np.diff(np.r_[0, (self.ranks[1:] + self.ranks[:-1]) / 2, 1])
-
-        def standardised(values: Array) -> Array:
-            values = values - weights @ values
-            return values / np.sqrt(weights @ values**2)
-
-        low, middle, high = np.interp([0.01, 0.5, 0.99], self.ranks, self.knots)
-        inner = np.clip(self.knots, low, high) - middle
-        scaled = (self.knots - middle) / (np.sqrt(weights @ inner**2) or np.ptp(self.knots))
-        # Far outliers are pulled in by a logarithm, so that they do not set the scale.
-        near = np.clip(scaled, -8, 8)
-        value = standardised(near + np.arcsinh(scaled - near))
-        evened = standardised(np.arcsinh(scaled / 1.5))
-        waves = 2**0.5 * np.cos(np.pi * np.outer(np.arange(1, WAVES + 1), self.ranks))
-        rows = np.vstack([value, evened - value, standardised(self.ranks) - evened, waves])
-        return _padded(rows)
-
-
-def _padded(values: Array) -> Array:
-    """Values at the knots, with the last repeated up to one more than the most knots."""
-    return values[..., np.minimum(np.arange(KNOTS + 1), values.shape[-1] - 1)]
-
-
-def _read(source: Source, x: Array, labels: Factor | None) -> Array:
-    values = x[:, source.column] if labels is None else labels(x)
-    if source.is_flag:
-        return np.isnan(values).astype(float)
-    # The offset keeps a lattice away from the point where the phase wraps.
-    return values if source.period is None else np.round((values / source.period + 1e-4) % 1, 7)
+    counts: IntArray
+    basis: Array
+    widths: Array
+    bins: Array
+    shares: Array
+    rest: IntArray
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """How each feature is read. Constant ones are left out."""
+    """How each feature is read. `sources` are those of the numbers, and then of the factors."""
 
+    sources: list[Source]
     numbers: list[Number]
     factors: list[Factor]
 
-    @classmethod
-    def of(cls, sample: Sample, columns: IntArray, cycles: bool = True) -> "Encoding":
-        """The encoding of `columns`, in that order, with flags for gaps and phases for cycles."""
-        x, numbers, factors, patterns = sample.x, [], [], set()
-        for j in columns.tolist():
-            labels = Factor.of(Source(j), x[:, j]) if sample.is_factor[j] else None
-            if labels and labels(x).max() > 1:
-                factors.append(labels)
-                continue
-            numbers.append(Number.of(Source(j), x, labels))
-            if (gaps := np.isnan(x[:, j])).any() and gaps.tobytes() not in patterns:
-                patterns.add(gaps.tobytes())
-                numbers.append(Number.of(Source(j, is_flag=True), x))
-        plain = cls([number for number in numbers if len(number.knots) > 1], factors)
-        phases = [Number.of(source, x) for source in plain._cycles(sample)] if cycles else []
-        return replace(plain, numbers=plain.numbers + phases)
-
-    def _cycles(self, sample: Sample) -> list[Source]:
-        """The cycles in what slow curves of all the numbers leave of y."""
-        rows = np.arange(min(len(sample), SCREENING_ROWS))
-        if not self.numbers:
-            return []
-        design = self(sample.rows(rows))
-        curves = design.basis(rows)[:, [0, 3, 4, 5]].reshape(-1, len(rows))
-        gram = curves @ curves.T + np.eye(len(curves))
-        y = design.y[:, design.y.var(axis=0).argmax()]
-        residuals = y - np.linalg.solve(gram, curves @ y) @ curves
-        found = []
-        for number in self.numbers:
-            values = _read(number.source, sample.x[: len(rows)], number.labels) / number.unit
-            periods = find_periods(values[~np.isnan(values)], residuals[~np.isnan(values)])
-            found += [number.source._replace(period=period * number.unit) for period in periods]
-        return found
-
-    def __call__(self, sample: Sample) -> "Design":
-        values = np.empty((len(self.sources), len(sample)))
-        columns: list[Number | Factor] = [*self.numbers, *self.factors]
-        for row, column in zip(values, columns, strict=True):
-            row[:] = column(sample.x)
-        places, codes = np.split(values, [len(self.numbers)])
-        y, w = centred(sample.responses), sample.weights
-        unit = float(np.sqrt(np.vdot(y, y) / len(y)))
-        # Weighted rows are as precise, in all, as their effective number of unweighted ones.
-        weights = None if w is None else w * w.sum() / (w @ w)
-        return Design(self, y / (unit or 1.0), unit, places, codes, sample.dependence, weights)
-
-    @property
-    def sources(self) -> list[Source]:
-        """Where each encoded column comes from: the numbers, and then the factors."""
-        return [number.source for number in self.numbers] + [f.source for f in self.factors]
+    def __call__(self, sample: Sample, order: IntArray) -> "Design":
+        readers: list[Number | Factor] = [*self.numbers, *self.factors]
+        pairs = zip(self.sources, readers, strict=True)
+        return Design.of(
+            self, [read(source.read(sample.x, order)) for source, read in pairs], sample, order
+        )
 
     @cached_property
-    def basis(self) -> Array:
-        """`Number.basis`, of shape (numbers, functions, knots)."""
-        return np.array([n.basis() for n in self.numbers]).reshape(-1, 3 + WAVES, KNOTS + 1)
-
-    @cached_property
-    def ranks(self) -> Array:
-        """The mid-rank of each knot, of shape (numbers, knots)."""
-        return np.array([_padded(n.ranks) for n in self.numbers]).reshape(-1, KNOTS + 1)
-
-    @cached_property
-    def widths(self) -> Array:
-        """The rise in rank from each knot to the next."""
-        return np.diff(self.ranks)
-
-    @cached_property
-    def bins(self) -> IntArray:
-        """For each number, step between knots and resolution, its place among the warp's bins."""
-        middles, sizes = self.ranks[:, :-1] + self.widths / 2, np.array(RESOLUTIONS)
-        return sizes.cumsum() - sizes + (middles[..., None] * sizes).astype(np.intp)
-
-    @cached_property
-    def shares(self) -> Array:
-        """`Factor.shares`, of shape (factors, `NOISE_LEVELS`)."""
-        padded = [np.pad(f.shares, (0, NOISE_LEVELS - len(f.shares))) for f in self.factors]
-        return np.array(padded).reshape(-1, NOISE_LEVELS)
+    def knots(self) -> Knots:
+        ranks = np.array([padded(n.ranks) for n in self.numbers]).reshape(-1, KNOTS + 1)
+        widths, sizes = np.diff(ranks), np.array(RESOLUTIONS)
+        middles = ranks[:, :-1] + widths / 2
+        shares = np.zeros((len(self.factors), NOISE_LEVELS))
+        for row, factor in zip(shares, self.factors, strict=True):
+            row[: len(factor.shares)] = factor.shares
+        return Knots(
+            np.array([len(number.knots) for number in self.numbers], np.intp),
+            np.array([number.basis for number in self.numbers]).reshape(-1, KNOTS + 1, FUNCTIONS),
+            widths,
+            (sizes.cumsum() - sizes + middles[..., None] * sizes).astype(np.uint16),
+            shares,
+            np.array([len(factor.shares) - 1 for factor in self.factors], np.intp),
+        )
 
 
 @dataclass(frozen=True)
 class Design:
-    """An encoded sample. `places` and `codes` have a row for each column.
+    """An encoded sample, in some order. `places` has a column for each source.
 
     `y` has a column for each response. It is centred, and its total variance is 1 in its `unit`.
     """
@@ -214,10 +99,22 @@ class Design:
     encoding: Encoding
     y: Array
     unit: float
-    places: Array
-    codes: Array
+    places: Places
     dependence: Dependence
     weights: Array | None
+
+    @classmethod
+    def of(
+        cls, encoding: Encoding, places: list[Places], sample: Sample, order: IntArray
+    ) -> "Design":
+        y, weights = centred(sample.responses[order]), None
+        unit = float(np.sqrt(np.vdot(y, y) / len(y)))
+        if sample.weights is not None:
+            # Weighted rows are as precise, in all, as their effective number of unweighted ones.
+            w = sample.weights[order]
+            weights = w * w.sum() / (w @ w)
+        table = np.stack(places, axis=1) if places else np.zeros((len(y), 0), np.float32)
+        return cls(encoding, y / (unit or 1.0), unit, table, sample.dependence.rows(order), weights)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -233,13 +130,85 @@ class Design:
         variance = self.y.shape[1] * step**2 / 12
         return float(min(variance, DITHER[1])) if DITHER[0] < variance < np.inf else 0.0
 
-    def basis(self, rows: IntArray) -> Array:
-        """`Number.basis` at some rows, of shape (numbers, functions, rows)."""
-        return interpolate(self.encoding.basis, self.places.take(rows, axis=1))
+    def features(self, columns: IntArray) -> dict[Source, Feature]:
+        """The features of some of the sample's columns, which are numbered anew."""
+        new = {column: j for j, column in enumerate(columns.tolist())}
+        readers = [*self.encoding.numbers, *self.encoding.factors]
+        found = [
+            Feature(source._replace(column=new[source.column]), reader, places)
+            for source, reader, places in zip(
+                self.encoding.sources, readers, self.places.T, strict=True
+            )
+            if source.column in new
+        ]
+        return {feature.source: feature for feature in found}
 
-    @cached_property
-    def noise_levels(self) -> IntArray:
-        """For each factor and row, the place of its level in the flattened `Encoding.shares`."""
-        rest = np.array([len(factor.shares) - 1 for factor in self.encoding.factors])[:, None]
-        starts = NOISE_LEVELS * np.arange(len(rest))[:, None]
-        return starts + np.minimum(self.codes, rest).astype(np.intp)
+
+def encode(
+    sample: Sample,
+    order: IntArray,
+    columns: IntArray,
+    n_jobs: int = 1,
+    known: Mapping[Source, Feature] = {},
+    search: bool = True,
+) -> Design:
+    """The design of the rows and columns in the given orders, without constant features.
+
+    Gaps get flags, and cycles get phases: those that a `search` finds, or else the `known` ones.
+    """
+
+    def encoded(source: Source) -> Feature:
+        if source in known:
+            return known[source]
+        values = source.read(sample.x, order)
+        labels = Factor.of(values) if sample.is_factor[source.column] else None
+        reader = labels if labels and labels(values).max() > 1 else Number.of(values, labels)
+        return Feature(source, reader, reader(values))
+
+    sources, patterns = [], set()
+    has_gaps = np.isnan(sample.x.max(axis=0))
+    for j in columns.tolist():
+        sources.append(Source(j))
+        if has_gaps[j] and (pattern := np.isnan(sample.x[:, j]).tobytes()) not in patterns:
+            patterns.add(pattern)
+            sources.append(Source(j, is_flag=True))
+    threads = n_jobs if len(sample) > SCREENING_ROWS else 1
+    features = map_tasks(encoded, sources, threads, "Encoding")
+    numbers = [f for f in features if isinstance(f.reader, Number) and len(f.reader.knots) > 1]
+    factors = [f for f in features if isinstance(f.reader, Factor)]
+    phases = _cycles(numbers, sample, order, n_jobs) if search else [s for s in known if s.period]
+    numbers += map(encoded, phases)
+    readers = ([feature.reader for feature in some] for some in (numbers, factors))
+    encoding = Encoding([feature.source for feature in numbers + factors], *readers)
+    return Design.of(encoding, [feature.places for feature in numbers + factors], sample, order)
+
+
+def at_places(table: Array, places: Places) -> Array:
+    """A table with a row for each knot, by linear interpolation."""
+    knot = places.astype(np.intp)
+    return table.take(knot, axis=0) + (places - knot)[:, None] * np.diff(table, axis=0).take(
+        knot, axis=0
+    )
+
+
+def _cycles(numbers: list[Feature], sample: Sample, order: IntArray, n_jobs: int) -> list[Source]:
+    """The cycles in what slow curves of all the numbers leave of y."""
+    rows = order[:SCREENING_ROWS]
+    candidates = [f for f in numbers if len(f.reader.knots) >= FEWEST_VALUES]
+    if not candidates:
+        return []
+    curves = np.hstack(
+        [at_places(f.reader.basis[:, SLOW_CURVES], f.places[: len(rows)]) for f in numbers]
+    )
+    y = centred(sample.responses[rows])
+    y = y[:, y.var(axis=0).argmax()] / (np.abs(y).max() or 1.0)
+    residuals = y - curves @ np.linalg.solve(
+        curves.T @ curves + np.eye(curves.shape[1]), y @ curves
+    )
+
+    def phases(feature: Feature) -> list[Source]:
+        values = feature.source.read(sample.x, rows) / feature.reader.unit
+        periods = find_periods(values[~np.isnan(values)], residuals[~np.isnan(values)])
+        return [feature.source._replace(period=period * feature.reader.unit) for period in periods]
+
+    return [source for found in map_tasks(phases, candidates, n_jobs, "Cycles") for source in found]

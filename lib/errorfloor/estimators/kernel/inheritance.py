@@ -1,32 +1,46 @@
 """What a fit to some of the columns takes over from the fit to all of them."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from errorfloor.core.arrays import IntArray
+from errorfloor.estimators.kernel.columns import Source
 from errorfloor.estimators.kernel.covariance import Covariance
-from errorfloor.estimators.kernel.design import Source
+from errorfloor.estimators.kernel.design import Encoding
 from errorfloor.estimators.kernel.parameters import Parameters
 
 NEGLIGIBLE = 0.002  # the variation of the dropped columns, over the noise
 
 
-class Parent(NamedTuple):
-    """Parameters learnt on all columns, and the position among those of each kept one."""
+@dataclass(frozen=True)
+class Parent:
+    """Parameters learnt on all columns, their encoding, and the position there of each kept one."""
 
     theta: Parameters
+    encoding: Encoding
     columns: IntArray
 
-    def bequeath(self, fresh: Parameters) -> tuple[Parameters, float]:
+    @cached_property
+    def lost(self) -> float:
+        """The variation of the dropped columns over the noise, or 0 if that is negligible."""
+        covariance = Covariance.of(self.theta, self.encoding.knots)
+        dropped = np.isin(
+            [source.column for source in self.encoding.sources], self.columns, invert=True
+        )
+        lost = float(covariance.variation[dropped].sum() / covariance.noise)
+        return lost if lost > NEGLIGIBLE else 0.0
+
+    def bequeath(self, fresh: Parameters, encoding: Encoding) -> tuple[Parameters, float]:
         """A start between the parent's parameters and `fresh`, and the share of `fresh` in it.
 
         The share grows with what the dropped columns explained. If that is nothing, the two fits
         are the same, and so are their errors.
         """
-        old, heir = self.theta, Parameters(fresh.encoding, fresh.vector)
-        places = {_key(source, source.column): j for j, source in enumerate(old.encoding.sources)}
-        keys = [_key(source, self.columns[source.column]) for source in fresh.encoding.sources]
+        old, heir = self.theta, Parameters.of(encoding, fresh.vector)
+        places = {_key(source, source.column): j for j, source in enumerate(self.encoding.sources)}
+        keys = [_key(source, self.columns[source.column]) for source in encoding.sources]
         if not places.keys() >= set(keys):  # a cycle or a gap that the dropped columns covered
             return fresh, 1.0
         kept, numbers = np.array([places[key] for key in keys], np.intp), len(heir.warps)
@@ -36,9 +50,8 @@ class Parent(NamedTuple):
         for name in ("warps", "blends", "loadings", "noise_waves"):
             getattr(heir, name)[:] = getattr(old, name)[kept[:numbers]]
         heir.noise_levels[:] = old.noise_levels[kept[numbers:] - len(old.warps)]
-        lost = np.delete(Covariance(old).variation(), kept).sum() / np.exp(old.scale + old.noise)
-        share = float(lost / (lost + 1)) if lost > NEGLIGIBLE else 0.0
-        heir.vector += share * (fresh.vector - heir.vector)
+        share = self.lost / (self.lost + 1)
+        heir.vector[:] += share * (fresh.vector - heir.vector)
         return heir, share
 
 

@@ -1,15 +1,17 @@
 """Learn the covariance by penalised likelihood, with stochastic gradients on blocks of rows."""
 
-from itertools import islice
+from math import gcd
 
 import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.estimators.kernel.blocks import neighbourhoods
-from errorfloor.estimators.kernel.covariance import Block, Covariance
-from errorfloor.estimators.kernel.design import Design
+from errorfloor.estimators.kernel.covariance import Covariance
+from errorfloor.estimators.kernel.design import Design, at_places
 from errorfloor.estimators.kernel.inheritance import Parent
 from errorfloor.estimators.kernel.parameters import FINE, Parameters
+from errorfloor.estimators.kernel.simd import brief
+from errorfloor.estimators.kernel.stack import Stack
 
 STEPS = 7.5  # times the cube root of the rows; more would only fit the noise
 MOST_STEPS = 160
@@ -18,6 +20,7 @@ FEWEST_BATCH_ROWS = 20
 RANDOM_STEPS = 10  # before the metric is good enough to say which rows are near
 WIDEST_POOL = 7  # a block is cut from up to 2^7 times its rows
 RATE = 0.33
+DITHERS = 8  # draws of the dither, over which the likelihood is averaged
 MOST_ROWS = 4000  # the steps are too few to draw more evidence than this
 
 # Step sizes relative to `RATE`, and the precisions of normal priors around the start.
@@ -54,34 +57,69 @@ def learn(
     """
     rng, encoding = np.random.default_rng(seed), design.encoding
     theta = _start(design, train[:MOST_ROWS], rng)
-    centre = Parameters(encoding, theta.vector, loadings=0.0).vector
+    centre = Parameters.of(encoding, theta.vector, loadings=0.0).vector
     full, afresh = np.clip(STEPS * len(train) ** (1 / 3), 3 * RANDOM_STEPS, MOST_STEPS), 1.0
     if parent is not None:
-        theta, afresh = parent.bequeath(theta)
+        theta, afresh = parent.bequeath(theta, encoding)
     steps = int(full * effort * afresh**0.5)
-    speeds = RATE * afresh**0.25 * Parameters(encoding, 1.0, **SPEEDS).vector
-    precisions = Parameters(encoding, **PRECISIONS).vector
+    speeds = Parameters.of(encoding, 1.0, **SPEEDS)
+    precisions = Parameters.of(encoding, **PRECISIONS).vector
     # With all rows in every step, the many parameters would fit the noise.
     size = int(np.clip(-(-len(train) // 2), FEWEST_BATCH_ROWS, BATCH_ROWS * effort**0.5))
     evidence = min(len(train), MOST_ROWS) * _rank(design.y[train[:MOST_ROWS]]) * (1 + design.dither)
-    move, (mean, square) = Parameters(encoding), np.zeros((2, len(centre)))
+    dithers = (
+        rng.choice([-1, 1], (DITHERS * bool(design.dither), size))
+        * (design.dither / DITHERS) ** 0.5
+    )
+    gradient, moments = Parameters.of(encoding), np.zeros((2, len(centre)))
     batches: list[IntArray] = []
     for step in range(1, steps + 1):
-        covariance, near = Covariance(theta), step > RANDOM_STEPS * afresh * effort
+        covariance, near = (
+            Covariance.of(theta, encoding.knots),
+            step > RANDOM_STEPS * afresh * effort,
+        )
         batches = batches or _batches(covariance, design, train, size, near, rng)
         rows = batches.pop()
-        gradient = Block(covariance, design, rows).gradient()
-        gradient.vector *= evidence / len(rows)
-        _add_sparsity(gradient, theta, evidence, step / steps, len(train) > MOST_ROWS)
-        slope = gradient.vector + precisions * (theta.vector - centre)
-        mean += (slope - mean) * (0.2 / (1 - 0.8**step))
-        square += (slope**2 - square) * (0.05 / (1 - 0.95**step))
-        cooling = min(2 * (1 - (step - 1) / steps), 1)
-        move.vector[:] = cooling * speeds * mean / (np.sqrt(square) + 0.05)
-        sizes = np.sum(theta.noise_waves**2, axis=1, keepdims=True)
-        move.noise_waves *= 1 + NOISE_HASTE * np.minimum(sizes, 0.5)
-        theta.vector -= move.vector
+        y = np.ascontiguousarray(np.concatenate([design.y[rows].T, dithers[:, : len(rows)]]))
+        Stack(covariance, design, [rows]).gradient(y, gradient)
+        prices = _prices(evidence, step / steps, len(train) > MOST_ROWS)
+        _penalise(gradient, evidence / len(rows), theta, encoding.knots.shares, *prices)
+        rate = RATE * afresh**0.25 * min(2 * (1 - (step - 1) / steps), 1)
+        _adam(theta, gradient, centre, precisions, moments, step, rate, speeds.vector, NOISE_HASTE)
+    if not np.isfinite(theta.vector).all():
+        raise FloatingPointError("Learning the covariance overflowed.")
     return theta
+
+
+@brief
+def _adam(
+    theta: Parameters,
+    gradient: Parameters,
+    centre: Array,
+    precisions: Array,
+    moments: Array,
+    step: int,
+    rate: float,
+    speeds: Array,
+    haste: float,
+) -> None:
+    """Move `theta` one step, under normal priors. `gradient` is overwritten."""
+    vector, move = theta.vector, gradient.vector
+    first, second = 0.2 / (1 - 0.8 ** float(step)), 0.05 / (1 - 0.95 ** float(step))
+    for k in range(len(vector)):
+        slope = move[k] + precisions[k] * (vector[k] - centre[k])
+        moments[0, k] += (slope - moments[0, k]) * first
+        moments[1, k] += (slope**2 - moments[1, k]) * second
+        move[k] = rate * speeds[k] * moments[0, k] / (np.sqrt(moments[1, k]) + 0.05)
+    waves = theta.noise_waves
+    for j in range(len(waves)):
+        size = 0.0
+        for f in range(waves.shape[1]):
+            size += waves[j, f] ** 2
+        for f in range(waves.shape[1]):
+            gradient.noise_waves[j, f] *= 1 + haste * min(size, 0.5)
+    for k in range(len(vector)):
+        vector[k] -= move[k]
 
 
 def _rank(y: Array) -> float:
@@ -100,15 +138,21 @@ def _batches(
 ) -> list[IntArray]:
     """Two blocks of a random pool. A small pool shows broad shapes, and a large one detail."""
     size = min(rows << int(rng.integers(1, WIDEST_POOL + 1)), len(train))
-    pool = rng.choice(train, size, replace=False)
+    # The rows are shuffled, so every so many of them, round and round, are a random pool.
+    start, stride, seed = rng.integers(1 << 31, size=3).tolist()
+    while gcd(stride := stride % len(train), len(train)) > 1:
+        stride += 1
+    pool = train[(start + stride * np.arange(size)) % len(train)]
     if near:
-        return list(islice(neighbourhoods(covariance, design, pool, rows, rng), 2))
+        return neighbourhoods(covariance, design, pool, rows, seed, wanted=2)
     return np.array_split(pool, -(-size // rows))[:2]
 
 
 def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Parameters:
     """Parameters under which every column matters a little, scaled to what a plane leaves."""
-    x, y = design.basis(rows)[:, 0], design.y[rows] - design.y[rows].mean(axis=0)
+    lines, places = design.encoding.knots.basis[..., :1], design.places[rows].T
+    x = np.array(list(map(at_places, lines, places))).reshape(-1, len(rows))
+    y = design.y[rows] - design.y[rows].mean(axis=0)
     x = x - x.mean(axis=1, keepdims=True)
     p, d = len(x), max(len(design.encoding.sources), 1)
     plane, trends = (np.linalg.solve(x @ x.T + ridge * np.eye(p), x @ y) for ridge in (1e-6, 20))
@@ -116,7 +160,7 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
     left = np.sum((y - x.T @ plane) ** 2) / (len(y) - p - 1) if len(y) > 2 * p + 2 else variance
     # Rows that agree say little if others do not, so y's own variance of 1 sets the least.
     scale = max(left, 1e-12) if variance > 1e-6 else 1.0
-    theta = Parameters(
+    theta = Parameters.of(
         design.encoding,
         scale=np.log(scale),
         noise=np.log(0.4),
@@ -130,33 +174,64 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
     return theta
 
 
-def _add_sparsity(
-    gradient: Parameters, theta: Parameters, rows: float, progress: float, dense: bool
+def _prices(rows: float, progress: float, dense: bool) -> tuple[float, float, float, float, float]:
+    """The strengths of the penalties, in the order that `_penalise` takes them."""
+    onset, late = min(progress / ONSET, 1.0), min(progress / LOADING_ONSET, 1.0)
+    # Dense rows can show structure so fine that the metric needs time to find it.
+    fine = FINE_SPARSITY * (late**3 if dense else onset)
+    noise, lasso = NOISE_PREFERENCE * rows**0.5, NOISE_SPARSITY * (rows / 2) ** 0.5
+    return onset * SPARSITY, fine, onset * noise, late * LOADING_SPARSITY, onset * lasso
+
+
+@brief
+def _penalise(
+    gradient: Parameters,
+    weight: float,
+    theta: Parameters,
+    shares: Array,
+    sparsity: float,
+    fine: float,
+    preference: float,
+    projection: float,
+    lasso: float,
 ) -> None:
-    """Add the gradient of the penalties that switch off what explains too little.
+    """Multiply `gradient` by `weight`, and add that of the penalties on what explains too little.
 
     A weight pays in proportion to its logarithm, so the price is the same in any unit. Loadings
     pay likewise, by column and by projection. Effects on the noise pay a group lasso. Where a
     rough kernel and noise explain the rows equally well, noise is preferred.
     """
-    onset, loadings, shares = min(progress / ONSET, 1), theta.loadings, theta.encoding.shares
-    for part in (gradient.own, gradient.relevance):
-        part += onset * SPARSITY
-    late = min(progress / LOADING_ONSET, 1)
-    # Dense rows can show structure so fine that the metric needs time to find it.
-    fine = FINE_SPARSITY * (late**3 if dense else onset)
-    gradient.amplitudes += np.where(np.arange(5) == FINE, fine, onset * SPARSITY)
-    for part in (gradient.noise, gradient.scale):
-        part -= onset * NOISE_PREFERENCE * rows**0.5
-    squares = loadings**2
-    by_column = 2 / (squares.sum(axis=1, keepdims=True) + 0.05**2)
-    by_projection = 0.5 / (squares.sum(axis=0) / max(len(loadings), 1) + 0.05**2)
-    gradient.loadings += late * LOADING_SPARSITY * loadings * (by_column + by_projection)
-    lasso = onset * NOISE_SPARSITY * (rows / 2) ** 0.5
-
-    def shrinkage(effects: Array, weighted: Array, count: Array | int) -> Array:
-        return lasso * weighted * np.sqrt(count / (np.vecdot(weighted, effects) + 0.02**2))[:, None]
-
-    waves, levels = theta.noise_waves, theta.noise_levels
-    gradient.noise_waves += shrinkage(waves, waves, 2)
-    gradient.noise_levels += shrinkage(levels, shares * levels, np.count_nonzero(shares, axis=1))
+    for k in range(len(gradient.vector)):
+        gradient.vector[k] *= weight
+    for j in range(len(gradient.own)):
+        gradient.relevance[j] += sparsity
+        for c in range(6):
+            gradient.own[j, c] += sparsity
+    for c in range(5):
+        gradient.amplitudes[c] += fine if c == FINE else sparsity
+    gradient.noise[0] -= preference
+    gradient.scale[0] -= preference
+    loadings, waves, levels = theta.loadings, theta.noise_waves, theta.noise_levels
+    p, count = loadings.shape
+    of_columns, of_projections = np.zeros(p), np.zeros(count)
+    for j in range(p):
+        for c in range(count):
+            of_columns[j] += loadings[j, c] ** 2
+            of_projections[c] += loadings[j, c] ** 2 / p
+    for j in range(p):
+        for c in range(count):
+            price = 2 / (of_columns[j] + 0.05**2) + 0.5 / (of_projections[c] + 0.05**2)
+            gradient.loadings[j, c] += projection * price * loadings[j, c]
+        size = 0.02**2
+        for f in range(waves.shape[1]):
+            size += waves[j, f] ** 2
+        for f in range(waves.shape[1]):
+            gradient.noise_waves[j, f] += lasso * waves[j, f] * np.sqrt(2 / size)
+    for j in range(len(levels)):
+        size, count = 0.02**2, 0
+        for f in range(levels.shape[1]):
+            size, count = size + shares[j, f] * levels[j, f] ** 2, count + (shares[j, f] > 0)
+        for f in range(levels.shape[1]):
+            gradient.noise_levels[j, f] += (
+                lasso * shares[j, f] * levels[j, f] * np.sqrt(count / size)
+            )

@@ -19,7 +19,7 @@ from errorfloor.estimators.kernel.crossfit import make_folds
 from errorfloor.estimators.kernel.cycles import find_periods
 from errorfloor.estimators.kernel.design import at_places, encode
 from errorfloor.estimators.kernel.parameters import ADDITIVE, BROAD, FINE, SMOOTH, Parameters
-from errorfloor.estimators.kernel.stack import DOUBLE, HEIGHT_POWER, Stack
+from errorfloor.estimators.kernel.stack import HEIGHT_POWER, Stack
 
 N = 90
 ROWS = np.arange(N)
@@ -56,15 +56,16 @@ def block_of(design, theta, cuts=(), additive=True):
 
 
 def signal(block):
-    lower = block.signal(DOUBLE)[: block.counts[0], : block.counts[0]]
-    return np.tril(lower) + np.tril(lower, -1).T
+    """The covariance of the mean, from the inverse under a noise of 1."""
+    size, count = block.size, block.counts[0]
+    noise = block.noise._replace(variances=np.ones(size), in_time=0.0, in_group=0.0)
+    lower = next(block.inverses(noise))[:count, :count]
+    return np.linalg.inv(np.tril(lower) + np.tril(lower, -1).T) - np.eye(count)
 
 
 def dense(block):
     """The covariance of the noise, by its formula."""
     noise, rows = block.noise, np.ix_(block.is_row, block.is_row)
-    if noise.group is None:
-        return np.diag(noise.variances)[rows]
     correlation = noise.in_time * np.exp(-abs(noise.time[:, None] - noise.time))
     correlation += noise.in_group * (noise.group[:, None] == noise.group)
     np.fill_diagonal(correlation, 1)
@@ -164,7 +165,7 @@ def test_places_interpolate_between_the_knots(values):
 
 def test_clusters_share_the_stated_part_of_their_noise():
     design, theta = setting(DEPENDENCES[1])
-    noise = replace(block_of(design, theta).noise, variances=np.ones(96))
+    noise = block_of(design, theta).noise._replace(variances=np.ones(96))
     shared = 0.99 * expit(theta.correlation[0])
     assert noise.times(np.eye(96))[0, :6] == pytest.approx([1, *[shared] * 4, 0])
 

@@ -14,7 +14,7 @@ from errorfloor.estimators.kernel.covariance import WARP, Covariance
 from errorfloor.estimators.kernel.design import Design
 from errorfloor.estimators.kernel.linalg import multiply
 from errorfloor.estimators.kernel.parameters import ADDITIVE
-from errorfloor.estimators.kernel.simd import brief, compiled, entry
+from errorfloor.estimators.kernel.simd import compiled, entry
 from errorfloor.estimators.kernel.stack import Stack
 
 BLOCK_ROWS = 64
@@ -215,7 +215,7 @@ def _weighted(precisions: Array, values: Array) -> Array:
     return weighted
 
 
-@brief
+@compiled
 def _walks(scores: Array, counts: Array, steps: Array) -> Array:
     """The posterior means of random walks from anywhere, by an information filter and smoother.
 

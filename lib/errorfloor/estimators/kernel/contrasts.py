@@ -1,7 +1,7 @@
 """Each row's error when predicted from the other rows of its block, and its contrast."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -160,7 +160,7 @@ class Contrasts:
         blocks, residuals = [], []
         for stack in stacks:
             weights, w = error_weights(stack, stack.working_noise), stack.design.weights
-            correlation = replace(stack.noise, variances=np.ones(len(weights)))
+            correlation = stack.noise._replace(variances=np.ones(len(weights)))
             norms = _column_sums(correlation.times(weights), weights)
             scales = (norms if w is None else norms * w.mean() / w[stack.rows]) ** -0.5
             for span, count in zip(stack.spans, stack.counts, strict=True):

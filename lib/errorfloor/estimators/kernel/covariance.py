@@ -17,7 +17,7 @@ from errorfloor.estimators.kernel.parameters import (
     SMOOTH,
     Parameters,
 )
-from errorfloor.estimators.kernel.simd import brief
+from errorfloor.estimators.kernel.simd import compiled, inner
 
 FACTOR_DISTANCE = 1 / 3  # the mean distance between two ranks
 SPECTRUM = np.r_[1.0, 4.0, 4.0, np.arange(1.0, WAVES + 1) ** -3]
@@ -66,7 +66,7 @@ class Covariance(NamedTuple):
         return cls(*_unfold(theta, knots, SPECTRUM, IDLE / max(len(theta.own), 10), FAINT))
 
 
-@brief
+@compiled
 def _unfold(
     theta: Parameters, knots: Knots, shape: Array, idle: float, faint: float
 ) -> tuple[Any, ...]:
@@ -118,7 +118,7 @@ def _unfold(
     return (scale, noise, amplitudes, weights, spectrum, tables, *shared, *used)
 
 
-@brief
+@inner
 def fold_tables(d_tables: Array, tables: Array, knots: Knots, gradient: Parameters) -> None:
     """Add to `gradient` what follows from the derivatives in the tables."""
     for j in range(len(tables)):

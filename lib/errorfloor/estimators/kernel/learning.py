@@ -1,7 +1,5 @@
 """Learn the covariance by penalised likelihood, with stochastic gradients on blocks of rows."""
 
-from math import gcd
-
 import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray
@@ -10,7 +8,7 @@ from errorfloor.estimators.kernel.covariance import Covariance
 from errorfloor.estimators.kernel.design import Design, at_places
 from errorfloor.estimators.kernel.inheritance import Parent
 from errorfloor.estimators.kernel.parameters import FINE, Parameters
-from errorfloor.estimators.kernel.simd import brief
+from errorfloor.estimators.kernel.simd import compiled
 from errorfloor.estimators.kernel.stack import Stack
 
 STEPS = 7.5  # times the cube root of the rows; more would only fit the noise
@@ -82,16 +80,16 @@ def learn(
         rows = batches.pop()
         y = np.ascontiguousarray(np.concatenate([design.y[rows].T, dithers[:, : len(rows)]]))
         Stack(covariance, design, [rows]).gradient(y, gradient)
-        prices = _prices(evidence, step / steps, len(train) > MOST_ROWS)
-        _penalise(gradient, evidence / len(rows), theta, encoding.knots.shares, *prices)
+        penalty = (evidence / len(rows), *_prices(evidence, step / steps, len(train) > MOST_ROWS))
         rate = RATE * afresh**0.25 * min(2 * (1 - (step - 1) / steps), 1)
+        _penalise(gradient, theta, encoding.knots.shares, penalty)
         _adam(theta, gradient, centre, precisions, moments, step, rate, speeds.vector, NOISE_HASTE)
     if not np.isfinite(theta.vector).all():
         raise FloatingPointError("Learning the covariance overflowed.")
     return theta
 
 
-@brief
+@compiled
 def _adam(
     theta: Parameters,
     gradient: Parameters,
@@ -138,11 +136,9 @@ def _batches(
 ) -> list[IntArray]:
     """Two blocks of a random pool. A small pool shows broad shapes, and a large one detail."""
     size = min(rows << int(rng.integers(1, WIDEST_POOL + 1)), len(train))
-    # The rows are shuffled, so every so many of them, round and round, are a random pool.
-    start, stride, seed = rng.integers(1 << 31, size=3).tolist()
-    while gcd(stride := stride % len(train), len(train)) > 1:
-        stride += 1
-    pool = train[(start + stride * np.arange(size)) % len(train)]
+    # The rows are shuffled, so any run of them is a random pool.
+    start, seed = int(rng.random() * len(train)), int(rng.random() * 2**31)
+    pool = np.concatenate([train[start : start + size], train[: max(start + size - len(train), 0)]])
     if near:
         return neighbourhoods(covariance, design, pool, rows, seed, wanted=2)
     return np.array_split(pool, -(-size // rows))[:2]
@@ -183,24 +179,17 @@ def _prices(rows: float, progress: float, dense: bool) -> tuple[float, float, fl
     return onset * SPARSITY, fine, onset * noise, late * LOADING_SPARSITY, onset * lasso
 
 
-@brief
+@compiled
 def _penalise(
-    gradient: Parameters,
-    weight: float,
-    theta: Parameters,
-    shares: Array,
-    sparsity: float,
-    fine: float,
-    preference: float,
-    projection: float,
-    lasso: float,
+    gradient: Parameters, theta: Parameters, shares: Array, prices: tuple[float, ...]
 ) -> None:
-    """Multiply `gradient` by `weight`, and add that of the penalties on what explains too little.
+    """Scale `gradient` by the first price, and add the penalties on what explains too little.
 
     A weight pays in proportion to its logarithm, so the price is the same in any unit. Loadings
     pay likewise, by column and by projection. Effects on the noise pay a group lasso. Where a
     rough kernel and noise explain the rows equally well, noise is preferred.
     """
+    weight, sparsity, fine, preference, projection, lasso = prices
     for k in range(len(gradient.vector)):
         gradient.vector[k] *= weight
     for j in range(len(gradient.own)):

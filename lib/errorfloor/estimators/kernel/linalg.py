@@ -10,9 +10,9 @@ import numpy as np
 
 from errorfloor.core.arrays import Array, IntArray
 from errorfloor.estimators.kernel.simd import (
-    brief,
     compiled,
     entry,
+    inner,
     lanes,
     load,
     store,
@@ -24,7 +24,7 @@ TILE = 16
 STRIP = 4  # rows whose sums stay in registers together
 
 
-@brief
+@inner
 def rounded(matrix: Array, real: Any) -> Array:
     """A copy in the type `real`, with its rows aligned and padded with zeros."""
     # With an even number of tiles, the rows could compete for one place in the cache.
@@ -35,7 +35,7 @@ def rounded(matrix: Array, real: Any) -> Array:
     return copy
 
 
-@compiled
+@inner
 def add_gram(stack: Array, keep: float, sign: float, factor: Array) -> None:
     """Set each matrix to `keep` times itself plus `sign` F'F, for its columns F of `factor`."""
     for i in range(0, len(stack), STRIP):
@@ -108,7 +108,7 @@ def invert(stack: Array, diagonal: Array, counts: IntArray) -> bool:
     return True
 
 
-@brief
+@inner
 def multiply(matrix: Array, vectors: Array) -> Array:
     """The product of `matrix` with each row of `vectors`."""
     products = np.zeros(vectors.shape, matrix.dtype)
@@ -125,7 +125,7 @@ def multiply(matrix: Array, vectors: Array) -> Array:
     return products
 
 
-@brief
+@inner
 def halve_diagonal(matrix: Array, size: int) -> None:
     """Halve the tiles on the diagonal, and clear its padding beyond `size`."""
     for i in range(len(matrix)):

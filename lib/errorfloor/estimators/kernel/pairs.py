@@ -10,8 +10,8 @@ from errorfloor.estimators.kernel.linalg import STRIP, TILE
 from errorfloor.estimators.kernel.parameters import ADDITIVE
 from errorfloor.estimators.kernel.simd import (
     FARTHEST,
-    compiled,
     entry,
+    inner,
     lanes,
     load,
     store,
@@ -20,19 +20,18 @@ from errorfloor.estimators.kernel.simd import (
 )
 
 
-@compiled
+@inner
 def kernels(
     axes: Array,
     rates: Array,
     numbers: int,
     amplitudes: Array,
     constant: float,
-    rows: int,
-    size: int,
+    shape: tuple[int, int],
     keep: bool,
 ) -> tuple[Array, Array]:
     """The stack of sums of kernels, and if `keep`, each row's two tree kernels and radii."""
-    stack, last = np.empty((rows, size), axes.dtype), len(axes) - 1
+    (rows, size), stack, last = shape, np.empty(shape, axes.dtype), len(axes) - 1
     pairs = np.empty((rows if keep else 1, 3 * size), axes.dtype)
     a0, a1, a2, a3, a4 = amplitudes[0], amplitudes[1], amplitudes[2], amplitudes[3], amplitudes[4]
     for i in range(rows):
@@ -71,19 +70,25 @@ def kernels(
     return stack, pairs
 
 
-@compiled
+@inner
 def kernel_slopes(
-    slope: Array, axes: Array, rates: Array, numbers: int, amplitudes: Array, pairs: Array
-) -> tuple[Array, Array, Array]:
+    slope: Array,
+    axes: Array,
+    rates: Array,
+    numbers: int,
+    amplitudes: Array,
+    pairs: Array,
+    d_amplitudes: Array,
+) -> tuple[Array, Array]:
     """The derivatives of the sum of `slope` times `kernels`, which kept `pairs`.
 
-    They are in the axes, but the logarithm of the height; in the log rates; and in the log
-    amplitudes. The constant counts as twice the sum of the additive rates.
+    They are in the axes, but the logarithm of the height, and in the log rates. Those in the log
+    amplitudes are added to `d_amplitudes`. The constant is twice the sum of the additive rates.
     """
     size, last, step = len(slope), len(axes) - 1, lanes(axes)
     d_axes, terms = np.zeros(axes.shape, axes.dtype), np.empty((3, size), axes.dtype)
     sums = np.zeros((len(rates), 4 * step), axes.dtype)
-    d_rates, d_amplitudes, whole = np.zeros((len(rates), 4)), np.zeros(5), 0.0
+    d_rates, whole = np.zeros((len(rates), 4)), 0.0
     a2, a3, a4 = amplitudes[2], amplitudes[3], amplitudes[4]
     for i in range(size):
         end = (i // TILE + 1) * TILE
@@ -144,10 +149,10 @@ def kernel_slopes(
             d_rates[j, c] = rates[j, c] * (
                 2 * whole * (c == ADDITIVE) - total(load(sums, j, c * step))
             )
-    return d_axes, d_rates, d_amplitudes
+    return d_axes, d_rates
 
 
-@compiled
+@inner
 def feature_slopes(slope: Array, features: Array) -> Array:
     """For each feature f, the sum of `slope` times f f'."""
     found = np.zeros(len(features))
@@ -165,7 +170,7 @@ def feature_slopes(slope: Array, features: Array) -> Array:
     return found
 
 
-@compiled
+@inner
 def add_bridges(stack: Array, covariance: Covariance, places: Array) -> None:
     """Add the Brownian bridges between knots, which tables at the knots cannot hold."""
     tables = covariance.tables

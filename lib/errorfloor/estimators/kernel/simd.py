@@ -13,7 +13,14 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
 BYTES = 64
 FARTHEST = 36.0  # exp(-36) is lost in rounding, and smaller numbers would soon be subnormal
@@ -21,10 +28,9 @@ FAST = ("fast",)
 INT = ir.IntType(32)
 
 _intrinsic: Any = intrinsic
-_njit = partial(numba.njit, cache=True, fastmath=True, error_model="numpy", no_cfunc_wrapper=True)
-compiled: Any = _njit(nogil=True)
-# For work of microseconds: to let other threads run, and then wait for them, would take longer.
-brief: Any = _njit(nogil=False)
+OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+compiled: Any = numba.njit(**OPTIONS | {"nogil": True, "cache": True, "no_cfunc_wrapper": True})
+inner: Any = register_jitable(**OPTIONS)  # for what only compiled code calls
 
 
 class Vector(types.Type):

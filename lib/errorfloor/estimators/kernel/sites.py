@@ -10,7 +10,7 @@ from errorfloor.estimators.kernel.covariance import COORDINATE, PROFILE, WARP, C
 from errorfloor.estimators.kernel.design import Knots
 from errorfloor.estimators.kernel.linalg import STRIP
 from errorfloor.estimators.kernel.parameters import ADDITIVE, CURVE, LINE, SMOOTH, Parameters
-from errorfloor.estimators.kernel.simd import brief, compiled
+from errorfloor.estimators.kernel.simd import compiled, inner
 
 NOISE_RANGE = 5.0  # of the log noise variance, to either side
 
@@ -127,7 +127,7 @@ def locate(
     return Sites(places, x, axes, rates, numbers, features, constant, profile, variances, largest)
 
 
-@brief
+@inner
 def fold_sites(
     covariance: Covariance,
     knots: Knots,

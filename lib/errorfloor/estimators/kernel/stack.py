@@ -1,13 +1,13 @@
 """The covariances of y within blocks of rows, their inverses, and the likelihood's gradient."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from errorfloor.core.arrays import Array, BoolArray, IntArray
-from errorfloor.estimators.kernel import pairs
 from errorfloor.estimators.kernel.covariance import Covariance, fold_tables
-from errorfloor.estimators.kernel.design import Design
+from errorfloor.estimators.kernel.design import Design, Knots
 from errorfloor.estimators.kernel.linalg import (
     TILE,
     add_gram,
@@ -16,9 +16,11 @@ from errorfloor.estimators.kernel.linalg import (
     multiply,
     rounded,
 )
-from errorfloor.estimators.kernel.noise import Noise
+from errorfloor.estimators.kernel.noise import Noise, add_shared, noise_slopes
+from errorfloor.estimators.kernel.pairs import add_bridges, feature_slopes, kernel_slopes, kernels
 from errorfloor.estimators.kernel.parameters import Parameters
-from errorfloor.estimators.kernel.sites import fold_sites, locate
+from errorfloor.estimators.kernel.simd import compiled
+from errorfloor.estimators.kernel.sites import Sites, fold_sites, locate
 
 HEIGHT_POWER = 0.75  # the tree kernels' standard deviation, as a power of the noise variance
 ROUNDING = 0.05  # the norm that the rounding errors of a signal may have, over the least noise
@@ -76,32 +78,17 @@ class Stack:
         weights = self.design.weights
         return self.noise if weights is None else self.noise.scaled(1 / weights[self.rows])
 
-    def signal(self, real: np.dtype, keep: bool = False) -> Array:
-        """The covariances of the mean. `keep` prepares for the gradient."""
-        sites, amplitudes = self.sites, self.covariance.amplitudes
-        self._inputs = (
-            rounded(sites.axes, real),
-            sites.rates.astype(real),
-            sites.numbers,
-            amplitudes,
-        )
-        matrices, self._pairs = pairs.kernels(
-            *self._inputs, sites.constant, len(self.rows), self.size, keep
-        )
-        if self.additive:
-            self._features = rounded(sites.features, real)
-            add_gram(matrices, 1.0, 1.0, self._features)
-        else:
-            pairs.add_bridges(matrices, self.covariance, sites.places)
-        return matrices
-
     def inverses(self, noise: Noise, keep: bool = False) -> Iterator[Array]:
-        """The inverses of signal plus `noise`: in single precision if that will do, then double."""
+        """The inverses of signal plus `noise`: in single precision if that will do, then double.
+
+        `keep` prepares for the gradient.
+        """
         own, rounding = noise.own, 2.0**-23 * self.size**0.5 * self.sites.largest
         single = own.min() > max(rounding / ROUNDING, LEAST_NOISE)
         for real in (SINGLE, DOUBLE) if single else (DOUBLE,):
-            matrices = self.signal(real, keep)
-            noise.add_shared(matrices)
+            matrices, self._kept = _total(
+                self.covariance, self.sites, noise, self.size, real, self.additive, keep
+            )
             if invert(matrices, own, self.counts):
                 yield matrices
         raise np.linalg.LinAlgError("The learnt covariance is not positive definite.")
@@ -111,20 +98,71 @@ class Stack:
 
         `y` has a row for each response.
         """
-        covariance, knots, sites = self.covariance, self.design.encoding.knots, self.sites
-        slope, (count,) = next(self.inverses(self.noise, keep=True)), self.counts
-        y = rounded(y, slope.dtype)
-        alpha = multiply(slope, y)
-        add_gram(slope, 1.0, -1.0, alpha)
-        # The derivative is half of this, and the tiles below the diagonal stand for two.
-        halve_diagonal(slope, count)
-        d_axes, d_rates, d_amplitudes = pairs.kernel_slopes(slope, *self._inputs, self._pairs)
-        d_features = pairs.feature_slopes(slope, self._features)
-        gradient.vector.fill(0)
-        d_noise, gradient.correlation[:] = self.noise.slopes(slope, covariance.correlation)
-        gradient.scale[0] = (count - np.vdot(y, alpha)) / 2
-        gradient.noise[0], gradient.amplitudes[:] = d_noise.sum(), d_amplitudes
-        d_profile = d_noise + HEIGHT_POWER * d_axes[-1, : self.size]
-        slopes = d_axes, d_rates, d_features, d_profile
-        d_tables = fold_sites(covariance, knots, sites, *slopes, gradient)
-        fold_tables(d_tables, covariance.tables, knots, gradient)
+        inverse, knots = next(self.inverses(self.noise, keep=True)), self.design.encoding.knots
+        model = self.covariance, knots, self.sites, self.noise, self._kept
+        _gradient(*model, inverse, y, HEIGHT_POWER, gradient)
+
+
+@compiled
+def _total(
+    covariance: Covariance,
+    sites: Sites,
+    noise: Noise,
+    size: int,
+    real: Any,
+    additive: bool,
+    keep: bool,
+) -> tuple[Array, tuple[Array, ...]]:
+    """The covariances of y less `Noise.own`, and what their gradient needs."""
+    axes, rates, features = (
+        rounded(sites.axes, real),
+        rounded(sites.rates, real),
+        rounded(sites.features, real),
+    )
+    shape = len(sites.variances), size
+    stack, pairs = kernels(
+        axes, rates, sites.numbers, covariance.amplitudes, sites.constant, shape, keep
+    )
+    if additive:
+        add_gram(stack, 1.0, 1.0, features)
+    else:
+        add_bridges(stack, covariance, sites.places)
+    add_shared(stack, noise)
+    return stack, (axes, rates, features, pairs)
+
+
+@compiled
+def _gradient(
+    covariance: Covariance,
+    knots: Knots,
+    sites: Sites,
+    noise: Noise,
+    kept: tuple[Array, ...],
+    slope: Array,
+    y: Array,
+    power: float,
+    gradient: Parameters,
+) -> None:
+    """`Stack.gradient`, where `slope` comes as the inverse of the covariance."""
+    (axes, rates, features, pairs), count = kept, y.shape[1]
+    alpha = multiply(slope, rounded(y, slope.dtype))
+    add_gram(slope, 1.0, -1.0, alpha)
+    # The derivative is half of this, and the tiles below the diagonal stand for two.
+    halve_diagonal(slope, count)
+    for k in range(len(gradient.vector)):
+        gradient.vector[k] = 0
+    d_axes, d_rates = kernel_slopes(
+        slope, axes, rates, sites.numbers, covariance.amplitudes, pairs, gradient.amplitudes
+    )
+    d_profile = noise_slopes(slope, noise, gradient.correlation)
+    for i in range(count):
+        gradient.noise[0] += d_profile[i]
+        d_profile[i] += power * d_axes[-1, i]
+        gradient.scale[0] += 1 / 2
+        for c in range(len(y)):
+            gradient.scale[0] -= y[c, i] * alpha[c, i] / 2
+    d_features = feature_slopes(slope, features)
+    d_tables = fold_sites(
+        covariance, knots, sites, d_axes, d_rates, d_features, d_profile, gradient
+    )
+    fold_tables(d_tables, covariance.tables, knots, gradient)

@@ -12,7 +12,6 @@ from errorfloor.estimators.kernel.parameters import BROAD, FINE, SMOOTH
 from errorfloor.estimators.kernel.simd import compiled
 
 ONE_BLOCK = 1500
-BLOCK_SCALE = 40_000  # over the square root of the rows
 SMALLEST_BLOCK = 192
 ROUGH_BLOCK = 300
 CLUSTER_ROWS_PER_LAYER = 10
@@ -129,11 +128,8 @@ def partition(covariance: Covariance, design: Design, rough: bool = False) -> li
     Large clusters would fill whole blocks, so their rows are first dealt into layers.
     """
     n, cluster = len(design), design.dependence.cluster
-    if n <= ONE_BLOCK:
-        size = ONE_BLOCK
-    else:
-        size = max(int(BLOCK_SCALE / n**0.5) // TILE * TILE, SMALLEST_BLOCK)
-        size = min(size, ROUGH_BLOCK) if rough else size
+    size = max(int(ONE_BLOCK * (ONE_BLOCK / n) ** (2 / 3)) // TILE * TILE, SMALLEST_BLOCK)
+    size = n if n <= ONE_BLOCK else min(size, ROUGH_BLOCK) if rough else size
     crowding = n / design.dependence.units(n) / CLUSTER_ROWS_PER_LAYER
     layers = max(int(min(crowding, n / size)), 1)
     dealt = np.arange(n) if layers == 1 else np.argsort(pd.factorize(cluster)[0], kind="stable")

@@ -34,7 +34,9 @@ SPARSITY = 0.2
 FINE_SPARSITY = 6.0  # the fine kernel could otherwise pass for noise
 LOADING_SPARSITY = 1.0
 NOISE_SPARSITY = 2.5
-NOISE_HASTE = 12.0  # a large effect on the noise moves faster, or the kernels would pass for it
+# A large effect on the noise moves faster and pays less, or the kernels would pass for it.
+NOISE_HASTE = 12.0
+NOISE_RELIEF = 4.0
 NOISE_PREFERENCE = 0.3
 # The share of the steps over which the penalties set in. A projection needs time to find its aim.
 ONSET = 0.1
@@ -162,7 +164,7 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
         noise=np.log(0.4),
         amplitudes=np.log([0.2, 0.1, 0.01, 0.05, 1.0]),
         correlation=np.array([0.0, -2.0, 0.0]),
-        typical=np.log(np.array([1.2, 35.0, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
+        typical=np.log(np.array([1.2, 100.0, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
         blends=np.array([0.5, 0.0]),
     )
     theta.loadings[:] = rng.normal(0, 0.3 / max(p, 1) ** 0.5, theta.loadings.shape)
@@ -170,13 +172,20 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
     return theta
 
 
-def _prices(rows: float, progress: float, dense: bool) -> tuple[float, float, float, float, float]:
+def _prices(rows: float, progress: float, dense: bool) -> tuple[float, ...]:
     """The strengths of the penalties, in the order that `_penalise` takes them."""
     onset, late = min(progress / ONSET, 1.0), min(progress / LOADING_ONSET, 1.0)
     # Dense rows can show structure so fine that the metric needs time to find it.
     fine = FINE_SPARSITY * (late**3 if dense else onset)
     noise, lasso = NOISE_PREFERENCE * rows**0.5, NOISE_SPARSITY * (rows / 2) ** 0.5
-    return onset * SPARSITY, fine, onset * noise, late * LOADING_SPARSITY, onset * lasso
+    return (
+        onset * SPARSITY,
+        fine,
+        onset * noise,
+        late * LOADING_SPARSITY,
+        onset * lasso,
+        NOISE_RELIEF,
+    )
 
 
 @compiled
@@ -186,10 +195,11 @@ def _penalise(
     """Scale `gradient` by the first price, and add the penalties on what explains too little.
 
     A weight pays in proportion to its logarithm, so the price is the same in any unit. Loadings
-    pay likewise, by column and by projection. Effects on the noise pay a group lasso. Where a
+    pay likewise, by column and by projection. Effects on the noise pay a group lasso that
+    fades as they grow. Where a
     rough kernel and noise explain the rows equally well, noise is preferred.
     """
-    weight, sparsity, fine, preference, projection, lasso = prices
+    weight, sparsity, fine, preference, projection, lasso, relief = prices
     for k in range(len(gradient.vector)):
         gradient.vector[k] *= weight
     for j in range(len(gradient.own)):
@@ -215,12 +225,14 @@ def _penalise(
         for f in range(waves.shape[1]):
             size += waves[j, f] ** 2
         for f in range(waves.shape[1]):
-            gradient.noise_waves[j, f] += lasso * waves[j, f] * np.sqrt(2 / size)
+            gradient.noise_waves[j, f] += (
+                lasso * waves[j, f] * np.sqrt(2 / size) / (1 + relief * size)
+            )
     for j in range(len(levels)):
         size, count = 0.02**2, 0
         for f in range(levels.shape[1]):
             size, count = size + shares[j, f] * levels[j, f] ** 2, count + (shares[j, f] > 0)
         for f in range(levels.shape[1]):
             gradient.noise_levels[j, f] += (
-                lasso * shares[j, f] * levels[j, f] * np.sqrt(count / size)
+                lasso * shares[j, f] * levels[j, f] * np.sqrt(count / size) / (1 + relief * size)
             )

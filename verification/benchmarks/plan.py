@@ -107,7 +107,7 @@ PLAN: dict[str, list[Race | Growth]] = {
         )
     ],
     "terms": [
-        Race(f"`{name}`", _on(name, ("computers", "food", "ames")), "LOCOCV of all columns", 5)
+        Race(f"`{name}`", _on(name, (*TESTED, "ames")), "LOCOCV of all columns", 5)
         for name in ("wald_test_terms", "select")
     ],
     "dask": [Race("Fit on two Dask workers", _on("Dask", SIMULATED[:1], 1_000_000), "fit", 0.7)],

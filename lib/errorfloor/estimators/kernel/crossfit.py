@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -115,7 +116,7 @@ def cross_fit(
         partial(partition, design=design, rough=rough), covariances, n_jobs, "Blocks"
     )
     errors, squares, remainder = np.empty(design.y.shape), np.empty(n), np.empty(design.y.shape)
-    stride = min(round((n / ALL_PROBED) ** 0.5), RAREST_PROBE) or 1
+    stride = min(ceil((n / ALL_PROBED) ** 0.5), RAREST_PROBE)
 
     def measure_region(task: tuple[int, list[IntArray]]) -> Array:
         """The sums over the region's held-out rows, and over the others."""

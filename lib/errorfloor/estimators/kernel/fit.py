@@ -27,7 +27,7 @@ from errorfloor.estimators.kernel.learning import learn
 from errorfloor.estimators.kernel.parameters import Parameters
 from errorfloor.estimators.kernel.stack import Stack
 
-BATCH_ROWS = 8_000
+BATCH_ROWS = 5_000
 ROUGH = 0.25  # the effort of a rough fit
 THREADED_ROWS = 400  # with fewer, threads only wait for the interpreter
 

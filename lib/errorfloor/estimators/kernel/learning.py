@@ -195,9 +195,8 @@ def _penalise(
     """Scale `gradient` by the first price, and add the penalties on what explains too little.
 
     A weight pays in proportion to its logarithm, so the price is the same in any unit. Loadings
-    pay likewise, by column and by projection. Effects on the noise pay a group lasso that
-    fades as they grow. Where a
-    rough kernel and noise explain the rows equally well, noise is preferred.
+    pay likewise, by column and by projection. Effects on the noise pay a group lasso that fades as
+    they grow. Where a rough kernel and noise explain the rows equally well, noise is preferred.
     """
     weight, sparsity, fine, preference, projection, lasso, relief = prices
     for k in range(len(gradient.vector)):

@@ -36,8 +36,8 @@ def rounded(matrix: Array, real: Any) -> Array:
 
 
 @inner
-def add_gram(stack: Array, keep: float, sign: float, factor: Array) -> None:
-    """Set each matrix to `keep` times itself plus `sign` F'F, for its columns F of `factor`."""
+def add_gram(stack: Array, sign: float, factor: Array) -> None:
+    """Add to each matrix `sign` times F'F, for its columns F of `factor`."""
     for i in range(0, len(stack), STRIP):
         start = i - i % stack.shape[1]
         for k in range(0, ((i - start) // TILE + 1) * TILE, lanes(stack)):
@@ -46,10 +46,10 @@ def add_gram(stack: Array, keep: float, sign: float, factor: Array) -> None:
                 v = load(factor, a, start + k)
                 s0, s1 = s0 + entry(factor, a, i) * v, s1 + entry(factor, a, i + 1) * v
                 s2, s3 = s2 + entry(factor, a, i + 2) * v, s3 + entry(factor, a, i + 3) * v
-            store(stack, i, k, keep * load(stack, i, k) + sign * s0)
-            store(stack, i + 1, k, keep * load(stack, i + 1, k) + sign * s1)
-            store(stack, i + 2, k, keep * load(stack, i + 2, k) + sign * s2)
-            store(stack, i + 3, k, keep * load(stack, i + 3, k) + sign * s3)
+            store(stack, i, k, load(stack, i, k) + sign * s0)
+            store(stack, i + 1, k, load(stack, i + 1, k) + sign * s1)
+            store(stack, i + 2, k, load(stack, i + 2, k) + sign * s2)
+            store(stack, i + 3, k, load(stack, i + 3, k) + sign * s3)
 
 
 @compiled
@@ -103,8 +103,10 @@ def invert(stack: Array, diagonal: Array, counts: IntArray) -> bool:
         for a in range(TILE):
             for k in range(0, TILE, step):
                 store(panel, a, j + k, load(panel, a, size + k))
-        keep = 1.0 if j + TILE < size else -1.0  # the sweeps leave minus the inverse
-        add_gram(matrix, keep, -keep, panel)
+        add_gram(matrix, -1.0, panel)
+    for i in range(len(stack)):  # the sweeps leave minus the inverse
+        for k in range(0, (i % size // TILE + 1) * TILE, step):
+            store(stack, i, k, -load(stack, i, k))
     return True
 
 

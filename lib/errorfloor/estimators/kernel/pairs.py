@@ -32,41 +32,41 @@ def kernels(
 ) -> tuple[Array, Array]:
     """The stack of sums of kernels, and if `keep`, each row's two tree kernels and radii."""
     (rows, size), stack, last = shape, np.empty(shape, axes.dtype), len(axes) - 1
-    pairs = np.empty((rows if keep else 1, 3 * size), axes.dtype)
+    pairs = np.empty((rows if keep else TILE, 3 * size), axes.dtype)
     a0, a1, a2, a3, a4 = amplitudes[0], amplitudes[1], amplitudes[2], amplitudes[3], amplitudes[4]
-    for i in range(rows):
-        start, row = i - i % size, i if keep else 0
-        end = ((i - start) // TILE + 1) * TILE
-        for k in range(0, end, lanes(axes)):
-            broad = fine = additive = smooth = zeros(axes)
-            for j in range(numbers):
-                gap = abs(entry(axes, j, i) - load(axes, j, start + k))
-                broad, fine = broad - entry(rates, j, 0) * gap, fine - entry(rates, j, 1) * gap
-                additive -= entry(rates, j, 2) * gap
-                gap = entry(axes, len(rates) + j, i) - load(axes, len(rates) + j, start + k)
-                smooth += gap * gap
-            for j in range(numbers, len(rates)):
-                gap = min(abs(entry(axes, j, i) - load(axes, j, start + k)), 1.0)
-                broad, fine = broad - entry(rates, j, 0) * gap, fine - entry(rates, j, 1) * gap
-                additive -= entry(rates, j, 2) * gap
-                smooth += entry(rates, j, 3) * gap
-            for j in range(len(rates) + numbers, last):
-                gap = entry(axes, j, i) - load(axes, j, start + k)
-                smooth += gap * gap
-            store(stack, i, k, additive + constant)
-            store(pairs, row, 3 * k, broad)
-            store(pairs, row, 3 * k + lanes(axes), fine)
-            store(pairs, row, 3 * k + 2 * lanes(axes), min(sqrt(smooth), FARTHEST))
-        for k in range(0, end, lanes(axes)):
-            heights = entry(axes, last, i) * load(axes, last, start + k)
-            broad = a0 * heights * exp(load(pairs, row, 3 * k))
-            fine = a1 * heights * exp(load(pairs, row, 3 * k + lanes(axes)))
-            r = load(pairs, row, 3 * k + 2 * lanes(axes))
-            smoothest = 1 + r * (1 + r * (3 / 7 + r * (2 / 21 + r * (1 / 105))))
-            materns = exp(-r) * (a2 + a3 + a3 * r + a4 * smoothest)
-            store(stack, i, k, load(stack, i, k) + broad + fine + materns)
-            store(pairs, row, 3 * k, broad)
-            store(pairs, row, 3 * k + lanes(axes), fine)
+    for top in range(0, rows, TILE):
+        start, skipped = top - top % size, 0 if keep else top
+        for k in range(0, top - start + TILE, lanes(axes)):
+            for i in range(top, top + TILE):
+                broad = fine = additive = smooth = zeros(axes)
+                for j in range(numbers):
+                    gap = abs(entry(axes, j, i) - load(axes, j, start + k))
+                    broad, fine = broad - entry(rates, j, 0) * gap, fine - entry(rates, j, 1) * gap
+                    additive -= entry(rates, j, 2) * gap
+                    gap = entry(axes, len(rates) + j, i) - load(axes, len(rates) + j, start + k)
+                    smooth += gap * gap
+                for j in range(numbers, len(rates)):
+                    gap = min(abs(entry(axes, j, i) - load(axes, j, start + k)), 1.0)
+                    broad, fine = broad - entry(rates, j, 0) * gap, fine - entry(rates, j, 1) * gap
+                    additive -= entry(rates, j, 2) * gap
+                    smooth += entry(rates, j, 3) * gap
+                for j in range(len(rates) + numbers, last):
+                    gap = entry(axes, j, i) - load(axes, j, start + k)
+                    smooth += gap * gap
+                store(stack, i, k, additive + constant)
+                store(pairs, i - skipped, 3 * k, broad)
+                store(pairs, i - skipped, 3 * k + lanes(axes), fine)
+                store(pairs, i - skipped, 3 * k + 2 * lanes(axes), min(sqrt(smooth), FARTHEST))
+            for i in range(top, top + TILE):
+                heights = entry(axes, last, i) * load(axes, last, start + k)
+                broad = a0 * heights * exp(load(pairs, i - skipped, 3 * k))
+                fine = a1 * heights * exp(load(pairs, i - skipped, 3 * k + lanes(axes)))
+                r = load(pairs, i - skipped, 3 * k + 2 * lanes(axes))
+                smoothest = 1 + r * (1 + r * (3 / 7 + r * (2 / 21 + r * (1 / 105))))
+                materns = exp(-r) * (a2 + a3 + a3 * r + a4 * smoothest)
+                store(stack, i, k, load(stack, i, k) + broad + fine + materns)
+                store(pairs, i - skipped, 3 * k, broad)
+                store(pairs, i - skipped, 3 * k + lanes(axes), fine)
     return stack, pairs
 
 

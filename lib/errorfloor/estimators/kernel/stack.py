@@ -124,7 +124,7 @@ def _total(
         axes, rates, sites.numbers, covariance.amplitudes, sites.constant, shape, keep
     )
     if additive:
-        add_gram(stack, 1.0, 1.0, features)
+        add_gram(stack, 1.0, features)
     else:
         add_bridges(stack, covariance, sites.places)
     add_shared(stack, noise)
@@ -146,7 +146,7 @@ def _gradient(
     """`Stack.gradient`, where `slope` comes as the inverse of the covariance."""
     (axes, rates, features, pairs), count = kept, y.shape[1]
     alpha = multiply(slope, rounded(y, slope.dtype))
-    add_gram(slope, 1.0, -1.0, alpha)
+    add_gram(slope, -1.0, alpha)
     # The derivative is half of this, and the tiles below the diagonal stand for two.
     halve_diagonal(slope, count)
     for k in range(len(gradient.vector)):

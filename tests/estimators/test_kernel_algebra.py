@@ -1,7 +1,9 @@
 """The default estimator's matrices and gradients, against naive versions of their formulas."""
 
+import math
 from dataclasses import replace
 
+import numba
 import numpy as np
 import pytest
 from scipy.special import expit, gamma, kv
@@ -161,6 +163,11 @@ def test_places_interpolate_between_the_knots(values):
     number, new = Number.of(rng.lognormal(size=values)), rng.normal(1, 9, 1000)
     expected = np.interp(new / number.unit, number.knots, np.arange(len(number.knots)))
     assert number(new) == pytest.approx(expected, abs=2e-5)
+
+
+def test_the_vectors_leave_other_compiled_code_alone():
+    mixed = numba.njit(lambda a, b: min(a, b, 3) + min((a, b)) + abs(-a) * math.exp(b) / a)
+    assert mixed(2, 1.0) == pytest.approx(2 + math.e)
 
 
 def test_clusters_share_the_stated_part_of_their_noise():

@@ -7,6 +7,8 @@ from scipy import stats
 
 import errorfloor as ef
 from errorfloor.core.dependence import Dependence
+from errorfloor.core.sample import Sample
+from errorfloor.estimators.kernel import fit_kernel
 from errorfloor.estimators.kernel.crossfit import make_folds
 
 
@@ -59,7 +61,8 @@ def test_the_upper_limit_takes_back_a_correction_that_goes_too_far(rng):
 
 
 def test_the_lower_limit_allows_for_structure_that_the_rows_do_not_resolve(rng):
-    assert relative_to_oracle(lambda: districts(rng, 80), rng, 6)[:, 1].mean() < 1
+    # These limits have a spread of about 0.5, so their mean has a standard error of 0.1.
+    assert relative_to_oracle(lambda: districts(rng, 80), rng, 24)[:, 1].mean() < 1
 
 
 def test_rows_of_a_group_do_not_predict_each_other(rng):
@@ -88,11 +91,29 @@ def test_what_is_learnt_for_a_fold_ignores_the_responses_of_its_rows(rng):
     assert [np.allclose(a.vector, b.vector, atol=1e-3) for a, b in pairs] == [True, False]
 
 
+def test_a_long_tables_predictions_do_not_use_their_own_responses(rng):
+    x = np.column_stack([rng.random(6000), rng.integers(1500, size=6000)])
+    y, is_factor = (
+        rng.normal(size=1500)[x[:, 1].astype(int)] + rng.normal(size=6000),
+        np.r_[False, True],
+    )
+    before = fit_kernel(Sample(y, x, is_factor))
+    for part in range(4):
+        low, high = (rows := before.order[part::4])[np.argsort(y[rows])[[0, -1]]]
+        swapped = y.copy()
+        swapped[[low, high]] = y[[high, low]]
+        after = fit_kernel(Sample(swapped, x, is_factor))
+        # Each would move by about a fifth of the change, were it in its level's mean.
+        assert after.predictions[[low, high]] == pytest.approx(
+            before.predictions[[low, high]], abs=0.1
+        )
+
+
 def test_very_uneven_noise_is_not_taken_for_a_rough_mean(rng):
     ratios = []
-    for _ in range(2):
+    for _ in range(8):
         x = rng.random((1000, 4))
         noise = np.where(x[:, 0] < 0.5, 0.15, 1.0) * rng.normal(size=1000)
         results = ef.ErrorFloor(2 * np.sin(3 * x[:, 0] * x[:, 1]) + x[:, 2] + noise, x).fit()
         ratios.append(results.floor / np.mean(noise**2))
-    assert np.mean(ratios) == pytest.approx(1, abs=2 * (5 / 1000) ** 0.5)  # 2 standard errors
+    assert ratios == pytest.approx([1] * 8, abs=2 * (5 / 1000) ** 0.5)  # 2 standard errors

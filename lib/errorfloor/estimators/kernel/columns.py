@@ -88,6 +88,7 @@ class Number:
         """The place of each row: the number of the knot below it, plus the way to the next."""
         values = (values if self.labels is None else self.labels(values).astype(float)) / self.unit
         values[np.isnan(values)] = self.fill
+        values.clip(self.knots[0], self.knots[-1], out=values)
         return _places(values, np.append(self.knots, np.full(2 * KNOTS - len(self.knots), 1e300)))
 
     @cached_property
@@ -125,5 +126,5 @@ def _places(values: Array, knots: Array) -> Places:
         k = 0
         for power in range(8, -1, -1):
             k += (knots[k + (1 << power)] <= values[i]) << power
-        places[i] = k + max(values[i] - knots[k], 0.0) / (knots[k + 1] - knots[k])
+        places[i] = k + (values[i] - knots[k]) / (knots[k + 1] - knots[k])
     return places

@@ -87,17 +87,11 @@ def _dask(y: pd.Series, x: pd.DataFrame) -> Measurement:
     ):
         for number, rows in enumerate(np.array_split(np.arange(len(y)), FILES)):
             x.iloc[rows].assign(y=y).to_parquet(Path(scratch) / f"{number}.parquet")
-        warm = partial(client.submit, _warm_worker, y[:300], x[:300], pure=False)
-        client.gather([warm(workers=[worker]) for worker in client.nthreads()])
         table = dd.read_parquet(scratch)
+        some = table.partitions[: FILES // 5]  # a piece for each worker, to warm it
+        _feature(_interval, some["y"], some.drop(columns="y"))
         reading = _feature(_interval, table["y"], table.drop(columns="y"))
         return replace(reading, megabytes=max(client.run(peak_megabytes).values()))
-
-
-def _warm_worker(y: pd.Series, x: pd.DataFrame) -> None:
-    import errorfloor.distributed.kernel  # noqa: F401
-
-    ef.ErrorFloor(y, x).fit(n_jobs=1)
 
 
 def _page(fit: Any) -> None:

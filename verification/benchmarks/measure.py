@@ -16,6 +16,7 @@ from verification.benchmarks.plan import Job
 ROOT = Path(__file__).parents[2]
 # These have factors, several blocks, shared noise and little noise, so nothing is left to compile.
 EVERY_LOOP = ("texas", 2500), ("countries", 2500)
+OWN_PROCESS = 10**6  # rows from which what earlier jobs left in memory would count
 WARM_UP = ("steps_5", 120, 3)
 
 
@@ -29,6 +30,12 @@ def read(path: Path) -> Measurement:
 
 def measure(jobs: list[Job], folder: Path) -> bool:
     """Run `jobs`, and tell whether all of them ended well."""
+    large = [[job] for job in jobs if (job.nobs or 0) >= OWN_PROCESS]
+    small = [job for job in jobs if [job] not in large]
+    return all([_in_one_process(some, folder) for some in [small, *large] if some])
+
+
+def _in_one_process(jobs: list[Job], folder: Path) -> bool:
     cores = sorted(os.sched_getaffinity(0))[:CORES]
     threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(CORES))
     done = subprocess.run(

@@ -41,11 +41,8 @@ def _split(
     (p, projections), d = loadings.shape, len(weights)
     # A fine kernel that is faint against the noise should not decide which rows are near.
     faint = covariance.amplitudes[FINE] / (covariance.amplitudes[FINE] + covariance.noise)
-    keys, bins, moved = (
-        np.zeros(len(rows)),
-        np.zeros(len(rows), np.intp),
-        np.zeros(len(rows), np.intp),
-    )
+    keys, bins = np.zeros(len(rows), np.float32), np.zeros(len(rows), np.uint16)
+    moved = np.zeros(len(rows), np.intp)
     starts, pending = np.zeros(MOST_BINS + 1, np.intp), np.zeros(64, np.intp)
     gaps, pair = np.zeros(d + p + projections), np.zeros(d + p + projections)
     first, depth, pending[0] = 0, 0, count

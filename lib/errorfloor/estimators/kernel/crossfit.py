@@ -39,6 +39,21 @@ class Fold(NamedTuple):
     tests: BoolArray
     trains: BoolArray
 
+    @classmethod
+    def of_all(cls, nobs: int) -> "Fold":
+        """The fold of a rough fit, which learns from the rows that it measures."""
+        return cls(*np.ones((2, 1, nobs), bool))
+
+    @property
+    def is_rough(self) -> bool:
+        return bool(np.any(self.tests & self.trains))
+
+    @property
+    def inside(self) -> BoolArray:
+        """For each part, the rows that are fitted with their own responses."""
+        others = ~self.tests.any(axis=0)
+        return np.broadcast_to(others, self.tests.shape) if others.any() else self.trains
+
     @property
     def train(self) -> IntArray:
         return np.flatnonzero(self.trains.all(axis=0))
@@ -47,9 +62,7 @@ class Fold(NamedTuple):
 def make_folds(dependence: Dependence, nobs: int, count: int | None = None) -> list[Fold]:
     """Folds of shuffled rows. Clusters stay whole, and a series is dealt out in long runs."""
     count = count or (FOLDS if nobs <= ENOUGH_TO_LEARN else 2)
-    if count == 1:
-        return [Fold(np.ones((1, nobs), bool), np.ones((1, nobs), bool))]
-    parts, cluster = FOLDS if nobs <= ENOUGH_TO_FIT else count, dependence.cluster
+    parts, cluster = FOLDS if nobs <= ENOUGH_TO_FIT else max(count, 2), dependence.cluster
     if cluster is None:
         units = np.arange(nobs)
     elif dependence.time is None:
@@ -111,7 +124,7 @@ def cross_fit(
     design: Design, folds: list[Fold], covariances: list[Covariance], n_jobs: int
 ) -> CrossFit:
     """Measure every row under the covariance of each fold."""
-    n, rough = len(design), len(folds) == 1
+    n, rough = len(design), folds[0].is_rough
     partitions = map_tasks(
         partial(partition, design=design, rough=rough), covariances, n_jobs, "Blocks"
     )
@@ -148,9 +161,8 @@ def cross_fit(
         held, terms[0] = tests[:, rows], 1
         part, place = np.nonzero(held)
         errors[rows[place]], squares[rows[place]] = found[part, :, place], terms[1, part, place]
-        rest = np.broadcast_to(rough | ~held.any(axis=0), held.shape)
         w = 1.0 if design.weights is None else design.weights[rows]
-        return np.tensordot(np.array([held, rest]) * w, terms, ((1, 2), (1, 2)))
+        return np.tensordot(np.array([held, folds[k].inside[:, rows]]) * w, terms, ((1, 2), (1, 2)))
 
     tasks = [(k, run) for k, blocks in enumerate(partitions) for run in runs(blocks, REGION_ROWS)]
     outside, inside = np.sum(map_tasks(measure_region, tasks, n_jobs, "Contrasts"), axis=0).tolist()

@@ -20,7 +20,7 @@ from errorfloor.estimators.kernel.bias import correct, with_pure_error
 from errorfloor.estimators.kernel.canonical import canonical_layout
 from errorfloor.estimators.kernel.contrasts import Contrasts
 from errorfloor.estimators.kernel.covariance import Covariance
-from errorfloor.estimators.kernel.crossfit import cross_fit, make_folds, runs
+from errorfloor.estimators.kernel.crossfit import Fold, cross_fit, make_folds, runs
 from errorfloor.estimators.kernel.design import Design, Encoding, encode
 from errorfloor.estimators.kernel.inheritance import Parent
 from errorfloor.estimators.kernel.learning import learn
@@ -49,22 +49,24 @@ def fit(sample: Sample, n_jobs: int, learnt: Learnt | None) -> "KernelEstimate":
     order, columns = canonical_layout(sample)
     n_jobs = n_jobs if n >= THREADED_ROWS else 1
     with one_blas_thread():
-        design = (
-            learnt.encoding(sample, order) if learnt else encode(sample, order, columns, n_jobs)
-        )
-        thetas = learnt.thetas if learnt else _learn_folds(design, n_jobs)
-        return KernelEstimate(sample, order, columns, design, thetas, n_jobs)
+        if learnt is not None:  # no row needs holding out from it, so one covariance will do
+            design = learnt.encoding(sample, order)
+            folds = make_folds(design.dependence, n, 1)
+        else:
+            design = encode(sample, order, columns, n_jobs)
+            folds = make_folds(design.dependence, n)
+            learnt = _learn_folds(design, folds, n_jobs)
+        return KernelEstimate(sample, order, columns, design, folds, learnt, n_jobs)
 
 
 def _learn_folds(
-    design: Design, n_jobs: int, parents: Sequence[Parent] = (), effort: float = 1.0
-) -> list[Parameters]:
-    folds = make_folds(design.dependence, len(design), len(parents))
-
+    design: Design, folds: list[Fold], n_jobs: int, parents: Sequence[Parent] = ()
+) -> Learnt:
     def learn_fold(k: int) -> Parameters:
+        effort = ROUGH if folds[k].is_rough else 1.0
         return learn(design, folds[k].train, k, parents[k] if parents else None, effort)
 
-    return map_tasks(learn_fold, range(len(folds)), n_jobs, "Learning")
+    return Learnt(design.encoding, map_tasks(learn_fold, range(len(folds)), n_jobs, "Learning"))
 
 
 class KernelEstimate:
@@ -76,14 +78,14 @@ class KernelEstimate:
         order: IntArray,
         columns: IntArray,
         design: Design,
-        thetas: list[Parameters],
+        folds: list[Fold],
+        learnt: Learnt,
         n_jobs: int,
     ) -> None:
         self.order, self._sample, self._columns, self._n_jobs = order, sample, columns, n_jobs
-        self._design, self.learnt = design, Learnt(design.encoding, thetas)
-        self._covariances = [Covariance.of(theta, design.encoding.knots) for theta in thetas]
-        folds = make_folds(design.dependence, len(design), len(thetas))
-        self._fit = cross_fit(design, folds, self._covariances, n_jobs)
+        self._design, self.learnt = design, learnt
+        self._covariances = [Covariance.of(theta, design.encoding.knots) for theta in learnt.thetas]
+        self._fit = cross_fit(design, folds, self._covariances[: len(folds)], n_jobs)
         corrected = with_pure_error(correct(self._fit, design), sample, order, design.y)
         place, unit, y = inverse(order), design.unit, sample.responses
         errors, self.squares = self._fit.errors[place] * unit, corrected.squares[place] * unit**2
@@ -128,8 +130,10 @@ class KernelEstimate:
         search = not rough and any(parent.lost for parent in parents)
         with one_blas_thread():
             design = encode(sample, self.order, places, n_jobs, self._design.features(kept), search)
-            thetas = _learn_folds(design, n_jobs, parents, ROUGH if rough else 1.0)
-            return KernelEstimate(sample, self.order, places, design, thetas, n_jobs)
+            n = len(design)
+            folds = [Fold.of_all(n)] if rough else make_folds(design.dependence, n, len(thetas))
+            learnt = _learn_folds(design, folds, n_jobs, parents)
+            return KernelEstimate(sample, self.order, places, design, folds, learnt, n_jobs)
 
     def map_contrasts(self, work: Callable[[ContrastBatch], Outcome]) -> list[Outcome]:
         """What `work` returns for each batch of contrasts under the first fold's covariance."""

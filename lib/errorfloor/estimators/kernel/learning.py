@@ -31,6 +31,7 @@ PRECISIONS = {
     "blends": 4.0, "loadings": 1.0, "noise_waves": 10.0, "noise_levels": 10.0,
 }  # fmt: skip
 SPARSITY = 0.2
+FINE_START = 100.0  # the sum of its weights; from less, it may fade before it finds anything
 FINE_SPARSITY = 6.0  # the fine kernel could otherwise pass for noise
 LOADING_SPARSITY = 1.0
 NOISE_SPARSITY = 2.5
@@ -164,7 +165,7 @@ def _start(design: Design, rows: IntArray, rng: np.random.Generator) -> Paramete
         noise=np.log(0.4),
         amplitudes=np.log([0.2, 0.1, 0.01, 0.05, 1.0]),
         correlation=np.array([0.0, -2.0, 0.0]),
-        typical=np.log(np.array([1.2, 100.0, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
+        typical=np.log(np.array([1.2, FINE_START, 0.15, 5.0, 0.3 / scale, 0.1]) / d),
         blends=np.array([0.5, 0.0]),
     )
     theta.loadings[:] = rng.normal(0, 0.3 / max(p, 1) ** 0.5, theta.loadings.shape)

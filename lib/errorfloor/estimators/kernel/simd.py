@@ -29,7 +29,8 @@ INT = ir.IntType(32)
 
 _intrinsic: Any = intrinsic
 OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
-compiled: Any = numba.njit(**OPTIONS | {"nogil": True, "cache": True, "no_cfunc_wrapper": True})
+ENTRY: dict[str, Any] = OPTIONS | {"nogil": True, "cache": True, "no_cfunc_wrapper": True}
+compiled: Any = numba.njit(**ENTRY)
 inner: Any = register_jitable(**OPTIONS)  # for what only compiled code calls
 
 

@@ -19,7 +19,8 @@ from errorfloor.estimators.kernel.contrasts import Contrasts, measure
 from errorfloor.estimators.kernel.covariance import COORDINATE, WARP, Covariance
 from errorfloor.estimators.kernel.crossfit import make_folds
 from errorfloor.estimators.kernel.cycles import find_periods
-from errorfloor.estimators.kernel.design import at_places, encode
+from errorfloor.estimators.kernel.design import Encoding, at_places, encode
+from errorfloor.estimators.kernel.inheritance import Parent
 from errorfloor.estimators.kernel.parameters import ADDITIVE, BROAD, FINE, SMOOTH, Parameters
 from errorfloor.estimators.kernel.stack import HEIGHT_POWER, Stack
 
@@ -168,6 +169,20 @@ def test_places_interpolate_between_the_knots(values):
 def test_the_vectors_leave_other_compiled_code_alone():
     mixed = numba.njit(lambda a, b: min(a, b, 3) + min((a, b)) + abs(-a) * math.exp(b) / a)
     assert mixed(2, 1.0) == pytest.approx(2 + math.e)
+
+
+def test_an_idle_column_can_stand_in_for_a_dropped_one():
+    design, theta = setting()
+    theta.relevance[3], theta.noise[:] = -30, 3.0
+    sample_columns, knots = np.array([1, 2, 3]), design.encoding.knots
+    assert 3 not in Covariance.of(theta, knots).active
+    kept = list(design.features(sample_columns).values())
+    narrow = Encoding([f.source for f in kept], [f.reader for f in kept[:-1]], [kept[-1].reader])
+    heir, share = Parent(theta, design.encoding, sample_columns).bequeath(
+        Parameters.of(narrow), narrow
+    )
+    assert 0 < share < 0.2
+    assert 2 in Covariance.of(heir, narrow.knots).active
 
 
 def test_clusters_share_the_stated_part_of_their_noise():

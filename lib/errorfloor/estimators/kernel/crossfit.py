@@ -1,5 +1,6 @@
 """Cross-fitting: every row is measured under covariances learnt with it and without it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
@@ -134,37 +135,44 @@ def cross_fit(
     def measure_region(task: tuple[int, list[IntArray]]) -> Array:
         """The sums over the region's held-out rows, and over the others."""
         k, blocks = task
-        covariance, (tests, trains), rows = covariances[k], folds[k], np.concatenate(blocks)
-        known = [rows[train[rows]] for train in trains]
+        covariance, fold, rows = covariances[k], folds[k], np.concatenate(blocks)
+        known = [rows[train[rows]] for train in fold.trains]
         local = len(blocks) == 1 or not all(map(len, known))
-        probed = blocks[k % min(stride, len(blocks)) :: stride]
-        others = [
-            block for j, block in enumerate(blocks) if j % stride != k % min(stride, len(blocks))
-        ]
-        rows = np.concatenate(probed + others)
-        y = np.tile(design.y[rows].T, (len(tests), 1, 1))
+        others, chosen = list(blocks), slice(k % min(stride, len(blocks)), None, stride)
+        del others[chosen]
+        rows = np.concatenate(blocks[chosen] + others)
+        y = np.tile(design.y[rows].T, (len(known), 1, 1))
         for part, some in zip(y, [] if local else known, strict=False):
             part -= additive_mean(covariance, design, some, rows)
         if k == 0:
             remainder[rows] = y[0].T
-        found, terms, end = np.empty(y.shape), np.zeros((len(Sums._fields), len(y), len(rows))), 0
-        for some, probe in (probed, True), (others, False):
-            for stack in Stack.each(covariance, design, some, local):
-                span = slice(end, end := end + stack.counts.sum())
-                found[..., span], own, inflation, overlap = measure(
-                    stack, y[..., span], overlap=probe
-                )
-                terms[1, :, span], terms[2, :, span] = own, own / inflation
-                if probe:
-                    terms[3, :, span], terms[4, :, span], terms[6, :, span] = 1, own, overlap
-                    terms[5, :, span] = measure(stack, y[..., span], SHARP).squares
-        held, terms[0] = tests[:, rows], 1
-        part, place = np.nonzero(held)
+        probed, plain = (
+            Stack.each(covariance, design, some, local) for some in (blocks[chosen], others)
+        )
+        found, terms = _measure_all(probed, plain, y)
+        part, place = np.nonzero(held := fold.tests[:, rows])
         errors[rows[place]], squares[rows[place]] = found[part, :, place], terms[1, part, place]
         w = 1.0 if design.weights is None else design.weights[rows]
-        return np.tensordot(np.array([held, folds[k].inside[:, rows]]) * w, terms, ((1, 2), (1, 2)))
+        return np.tensordot(np.array([held, fold.inside[:, rows]]) * w, terms, ((1, 2), (1, 2)))
 
     tasks = [(k, run) for k, blocks in enumerate(partitions) for run in runs(blocks, REGION_ROWS)]
     outside, inside = np.sum(map_tasks(measure_region, tasks, n_jobs, "Contrasts"), axis=0).tolist()
     first = covariances[0], partitions[0], remainder
     return CrossFit(errors, squares, Sums(*outside), Sums(*inside), *first)
+
+
+def _measure_all(probed: Iterable[Stack], plain: Iterable[Stack], y: Array) -> tuple[Array, Array]:
+    """The errors of `y`, of shape (parts, responses, rows), and each row's terms of the `Sums`."""
+    errors, terms, end = np.empty(y.shape), np.zeros((len(Sums._fields), len(y), y.shape[-1])), 0
+    for stacks, probe in (probed, True), (plain, False):
+        for stack in stacks:
+            span = slice(end, end := end + stack.counts.sum())
+            errors[..., span], squares, inflation, overlap = measure(
+                stack, y[..., span], 1.0, probe
+            )
+            found: list[Array | float] = [1.0, squares, squares / inflation]
+            if probe:
+                found += [1.0, squares, measure(stack, y[..., span], SHARP).squares, overlap]
+            for term, values in zip(terms, found, strict=False):
+                term[:, span] = values
+    return errors, terms

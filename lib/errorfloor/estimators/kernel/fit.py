@@ -40,6 +40,7 @@ class Learnt(NamedTuple):
 
 
 def fit(sample: Sample, n_jobs: int, learnt: Learnt | None) -> "KernelEstimate":
+    """What `fit_kernel` returns."""
     n, d = sample.x.shape
     if n < rows_needed(d):
         raise ValueError(
@@ -140,8 +141,7 @@ class KernelEstimate:
         fit, y = self._fit, self._fit.remainder * self._design.unit
 
         def run(batch: list[IntArray]) -> Outcome:
-            return work(
-                Contrasts.of(Stack.each(fit.covariance, self._design, batch), y, self.order)
-            )
+            stacks = Stack.each(fit.covariance, self._design, batch)
+            return work(Contrasts.of(stacks, y, self.order))
 
         return map_tasks(run, runs(fit.blocks, BATCH_ROWS), self._n_jobs, "Scores")

@@ -12,6 +12,7 @@ from errorfloor.estimators.kernel.design import Encoding
 from errorfloor.estimators.kernel.parameters import Parameters
 
 NEGLIGIBLE = 0.002  # the variation of the dropped columns, over the noise
+REVIVED = -2.0  # the relevance to which idle columns rise
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class Parent:
             getattr(heir, name)[:] = getattr(old, name)[kept[:numbers]]
         heir.noise_levels[:] = old.noise_levels[kept[numbers:] - len(old.warps)]
         share = self.lost / (self.lost + 1)
+        if share:  # an idle column may have to stand in for a dropped one
+            heir.relevance.clip(REVIVED, out=heir.relevance)
         heir.vector[:] += share * (fresh.vector - heir.vector)
         return heir, share
 

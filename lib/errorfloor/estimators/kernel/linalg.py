@@ -1,4 +1,4 @@
-"""Symmetric matrices of a few hundred rows, for which LAPACK reaches a third of the peak speed.
+"""Symmetric matrices of a few hundred rows, on which LAPACK has half the speed of these loops.
 
 They are padded to whole tiles. Only the tiles on and below the diagonal are filled and read.
 A stack holds matrices of one size above each other.

@@ -102,7 +102,8 @@ CELLS = [
     *cells(EFFECTS, 500, 1, 3),
     Cell(selection, "friedman_10", 1000, 1),
 ]
-CELLS = [cell._replace(first=cell.first + 100) for cell in CELLS]  # earlier ones shaped the test
+# Earlier seeds shaped the test.
+CELLS = [cell._replace(first=cell.first + (100 if cell.n < 50_000 else 200)) for cell in CELLS]
 
 
 def stacked(rows: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array
+from scipy.special import ndtri
 
 from errorfloor.core.arrays import Array, IntArray, inverse
 from errorfloor.core.dependence import Dependence
@@ -26,7 +27,7 @@ UNITS = 1000
 WEIGHT_SKEW = 20.0
 MOST_CLASSES = 8
 UNRESOLVED = 6.0  # over the cube root of the rows: the share of a drift that may be left as bias
-CRITICAL_Z = 2.5
+LEVEL = 0.05  # at which the allowance for a random bias is exact
 MOST_STEPS = 10
 CACHED_ROWS = 200  # of a table of probes, that are worked on at once
 
@@ -289,18 +290,19 @@ class ScoreTest:
             (f.df > 0) * shares[f.kind] / self.share / counts[f.kind] for f in self.forms
         ]
         self.sums = np.stack([scores.sums[:2].T for scores in responses]) / np.sqrt(inflation)
-        # As much as the critical value of one score would rise, were the bias random.
-        self.allowance = CRITICAL_Z * (np.hypot(1, bias) - 1)
+        self.widening = np.hypot(1, bias) - 1
         self.unresolved = min(UNRESOLVED / np.cbrt(responses[0].moments[0] / pieces), 1)
         self.evidence = self._evidence(self.sums)
 
     def _evidence(self, sums: Array) -> list[Array]:
         """The log of weight / p for each test."""
         pairs = zip(self.forms, self.weights, strict=True)
-        return [
-            forms.observed(sums, self.unresolved, self.allowance) + np.log(w + 1e-300)
-            for forms, w in pairs
-        ]
+        found = []
+        for forms, w in pairs:
+            # As much as the critical value of one score would rise, were the bias random.
+            allowance = -ndtri(LEVEL / 2 * w.max()) * self.widening if w.any() else 0.0
+            found.append(forms.observed(sums, self.unresolved, allowance) + np.log(w + 1e-300))
+        return found
 
     def outcome(self) -> Outcome:
         if not self.forms:

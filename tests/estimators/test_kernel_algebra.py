@@ -267,16 +267,24 @@ def test_large_clusters_do_not_fill_whole_blocks():
     assert min(len(set(cluster[block])) for block in blocks) > 1
 
 
-@pytest.mark.parametrize("count", [2, 4])
+@pytest.mark.parametrize("enough, count", [(20, 2), (N, 4)])
 @pytest.mark.parametrize("dependence", DEPENDENCES)
-def test_no_fold_is_learnt_from_rows_that_share_its_noise(dependence, count):
-    folds = make_folds(dependence, N, count)
+def test_no_fold_is_learnt_from_rows_that_share_its_noise(monkeypatch, dependence, enough, count):
+    monkeypatch.setattr("errorfloor.estimators.kernel.crossfit.ENOUGH_TO_LEARN", enough)
+    folds = make_folds(dependence, N)
+    assert len(folds) == count
     assert np.all(np.sum([fold.tests for fold in folds], axis=(0, 1)) == 1)
     for fold in folds:
-        assert len(fold.train) > N / 12 * count
         for test, train in zip(*fold, strict=True):
             assert train[fold.train].all()
             assert not dependence.same_cluster(ROWS[test][:, None], ROWS[train]).any()
+
+
+@pytest.mark.parametrize("n", [300, 9000, 45_000])
+@pytest.mark.parametrize("times", [[0, 7, 8], [0, 1, 2, 8], range(9)])
+def test_few_periods_leave_every_fold_rows_to_learn_from(times, n):
+    folds = make_folds(Dependence.from_time(np.resize(times, n) * 1.0, 1), n)
+    assert min(len(fold.train) for fold in folds) >= n // 5
 
 
 def test_periods_are_found_but_not_invented():

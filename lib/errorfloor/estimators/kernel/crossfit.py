@@ -19,12 +19,11 @@ from errorfloor.estimators.kernel.covariance import Covariance
 from errorfloor.estimators.kernel.design import Design
 from errorfloor.estimators.kernel.stack import Stack
 
-FOLDS = 4
-# Half of this many rows are plenty to learn the covariance from, and then to fit the additive part.
-ENOUGH_TO_LEARN = 4000
-ENOUGH_TO_FIT = 30_000
+PARTS = 4
+ENOUGH_TO_LEARN = 2000  # rows for a covariance
+ENOUGH_TO_FIT = 30_000  # rows, of which half are plenty for the additive part
 REGION_ROWS = 100_000  # that share one additive part
-RUNS_PER_FOLD = 4
+RUNS_PER_PART = 4
 SHARP = 0.1  # the share of the noise that the sharp contrasts smooth for
 # Sharp contrasts only give a ratio, so as the rows grow, ever fewer blocks are probed with them.
 ALL_PROBED = 1500
@@ -60,24 +59,34 @@ class Fold(NamedTuple):
         return np.flatnonzero(self.trains.all(axis=0))
 
 
-def make_folds(dependence: Dependence, nobs: int, count: int | None = None) -> list[Fold]:
-    """Folds of shuffled rows. Clusters stay whole, and a series is dealt out in long runs."""
-    count = count or (FOLDS if nobs <= ENOUGH_TO_LEARN else 2)
-    parts, cluster = FOLDS if nobs <= ENOUGH_TO_FIT else max(count, 2), dependence.cluster
-    if cluster is None:
-        units = np.arange(nobs)
-    elif dependence.time is None:
-        units = pd.factorize(cluster)[0]
-    else:
-        occupied, units = distinct_values(cluster)
-        units //= max(len(occupied) // (RUNS_PER_FOLD * parts), min(len(occupied) // parts, 4), 1)
-    tests = units % parts == np.arange(parts)[:, None]
-    trains = ~tests
-    if cluster is not None and dependence.time is not None:
-        trains = np.array(
-            [~np.isin(cluster, np.unique(cluster[t])[:, None] + [-1, 0, 1]) for t in tests]
-        )
-    return [Fold(tests[k::count], trains[k::count]) for k in range(count)]
+def make_folds(dependence: Dependence, nobs: int, learnt: bool = False) -> list[Fold]:
+    """Two folds if each leaves enough rows to learn from, else four; one if all is `learnt`."""
+    parts = PARTS if nobs <= ENOUGH_TO_FIT else 2
+    tests, trains = _deal(dependence, nobs, parts)
+    if learnt:
+        return [Fold(tests, trains)]
+    # Neighbouring runs of a series go together, so that fewer rows lie near the held-out ones.
+    halves = np.arange(parts).reshape(2, -1, order="F" if dependence.time is None else "C")
+    folds = [Fold(tests[half], trains[half]) for half in halves]
+    if min(len(fold.train) for fold in folds) > ENOUGH_TO_LEARN:
+        return folds
+    tests, trains = _deal(dependence, nobs, PARTS)
+    return [Fold(tests[[k]], trains[[k]]) for k in range(PARTS)]
+
+
+def _deal(dependence: Dependence, nobs: int, parts: int) -> tuple[BoolArray, BoolArray]:
+    """`Fold.tests` and `trains` of shuffled rows. Clusters stay whole, and series go in runs."""
+    cluster, numbers = dependence.cluster, np.arange(parts)[:, None]
+    if cluster is None or dependence.time is None:
+        tests = (
+            np.arange(nobs) if cluster is None else pd.factorize(cluster)[0]
+        ) % parts == numbers
+        return tests, ~tests
+    occupied, units = distinct_values(cluster)
+    units //= max(len(occupied) // (RUNS_PER_PART * parts), min(len(occupied) // parts, 4), 1)
+    tests = units % parts == numbers
+    near = [np.isin(cluster, np.unique(cluster[test])[:, None] + [-1, 0, 1]) for test in tests]
+    return tests, ~np.array(near)
 
 
 class Sums(NamedTuple):

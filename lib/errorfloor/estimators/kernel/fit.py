@@ -52,7 +52,7 @@ def fit(sample: Sample, n_jobs: int, learnt: Learnt | None) -> "KernelEstimate":
     with one_blas_thread():
         if learnt is not None:  # no row needs holding out from it, so one covariance will do
             design = learnt.encoding(sample, order)
-            folds = make_folds(design.dependence, n, 1)
+            folds = make_folds(design.dependence, n, learnt=True)
         else:
             design = encode(sample, order, columns, n_jobs)
             folds = make_folds(design.dependence, n)
@@ -132,7 +132,7 @@ class KernelEstimate:
         with one_blas_thread():
             design = encode(sample, self.order, places, n_jobs, self._design.features(kept), search)
             n = len(design)
-            folds = [Fold.of_all(n)] if rough else make_folds(design.dependence, n, len(thetas))
+            folds = [Fold.of_all(n)] if rough else make_folds(design.dependence, n)
             learnt = _learn_folds(design, folds, n_jobs, parents)
             return KernelEstimate(sample, self.order, places, design, folds, learnt, n_jobs)
 

@@ -103,7 +103,7 @@ CELLS = [
     Cell(selection, "friedman_10", 1000, 1),
 ]
 # Earlier seeds shaped the test.
-CELLS = [cell._replace(first=cell.first + (100 if cell.n < 50_000 else 200)) for cell in CELLS]
+CELLS = [cell._replace(first=cell.first + (100 if cell.n < 50_000 else 300)) for cell in CELLS]
 
 
 def stacked(rows: pd.DataFrame) -> pd.DataFrame:

@@ -38,7 +38,7 @@ ONLY_SAMPLED = (
     "The table's order follows a dropped feature, so its test used only a random sample of {:,} "
     "rows. To use all, shuffle them."
 )
-ALIGNMENT = 0.08  # a probe's correlation with the misfit, set on planted nulls
+ALIGNMENT = 0.1  # a probe's correlation with the misfit, set on planted nulls
 
 
 class SubsetTests:

@@ -7,6 +7,7 @@ import sys
 import traceback
 import warnings
 from dataclasses import asdict, replace
+from importlib import import_module
 from pathlib import Path
 
 from verification.benchmarks.clock import CORES, Measurement
@@ -50,14 +51,14 @@ def _in_one_process(jobs: list[Job], folder: Path) -> bool:
 def serve() -> None:
     """The fresh process: its arguments are the jobs and the folder of measurements."""
     from verification.benchmarks.jobs import COLD, OURS
-    from verification.benchmarks.peers import PEERS
 
     warnings.simplefilter("ignore")
     for table in EVERY_LOOP:
         OURS["fit"](*load(*table))
     warm, failed = set(COLD), False
     for job in map(Job._make, json.loads(sys.argv[1])):
-        timer = (OURS | PEERS)[job.name]
+        # The peers' imports would count as the library's memory.
+        timer = OURS.get(job.name) or import_module("verification.benchmarks.peers").PEERS[job.name]
         try:
             if job.name not in warm:
                 timer(*load(*WARM_UP))

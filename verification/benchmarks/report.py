@@ -30,9 +30,10 @@ METHOD = """## What is timed
   four of the subsets that `shapley` fits.
 - Real tables have their real responses, at most 20,000 rows, and no exact copies. Factors are
   codes in "arrays", and for LOCOCV, which takes no frame.
-- Memory is the peak of the process, with its imports and its input. For Dask it is that of the
-  larger worker. The workers are running when the clock starts, and read 20 Parquet files; their
-  peer is the same fit in memory, so the speed-up is the ratio of rows per second.
+- Memory is the peak of the process, with its imports and its input. A million rows get a process
+  of their own; smaller jobs share one with their peers. For Dask it is that of the larger worker.
+- Dask's workers are warm when the clock starts, and read 20 Parquet files. Their peer is the same
+  fit in memory, so the speed-up is the ratio of rows per second.
 - The command reads a CSV file and writes a text report. Its first run compiles the numba loops.
 
 ## Each table

@@ -90,8 +90,10 @@ class KernelEstimate:
         corrected = with_pure_error(correct(self._fit, design), sample, order, design.y)
         place, unit, y = inverse(order), design.unit, sample.responses
         errors, self.squares = self._fit.errors[place] * unit, corrected.squares[place] * unit**2
-        predictions = np.clip(y - errors, y.min(), y.max())
-        self.predictions = on_simplex(y - errors) if sample.classes else predictions[:, 0]
+        fitted = y - errors
+        self.predictions = (
+            on_simplex(fitted) if sample.classes else fitted[:, 0].clip(y.min(), y.max())
+        )
         self.residuals = np.copysign(np.sqrt(self.squares), errors[:, errors.var(axis=0).argmax()])
         self.floor = float(np.average(self.squares, weights=sample.weights))
         self.allowance, self.optimism = corrected.allowance * unit**2, corrected.optimism * unit**2

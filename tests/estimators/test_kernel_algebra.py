@@ -178,9 +178,9 @@ def test_an_idle_column_can_stand_in_for_a_dropped_one():
     assert 3 not in Covariance.of(theta, knots).active
     kept = list(design.features(sample_columns).values())
     narrow = Encoding([f.source for f in kept], [f.reader for f in kept[:-1]], [kept[-1].reader])
-    heir, share = Parent(theta, design.encoding, sample_columns).bequeath(
-        Parameters.of(narrow), narrow
-    )
+    heir, share = Parent(
+        theta, Covariance.of(theta, knots), design.encoding, sample_columns
+    ).bequeath(Parameters.of(narrow), narrow)
     assert 0 < share < 0.2
     assert 2 in Covariance.of(heir, narrow.knots).active
 

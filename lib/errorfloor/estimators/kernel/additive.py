@@ -72,10 +72,8 @@ class _Regression:
             self.precisions[span, : stack.size, : stack.size] = inverses.reshape(
                 -1, stack.size, stack.size
             )
-        self.y, self.places = (
-            design.y[known.ravel()].T.copy(),
-            design.places.take(known.ravel(), axis=0),
-        )
+        self.y = design.y[known.ravel()].T.copy()
+        self.places = design.places.take(known.ravel(), axis=0)
         diagonal = np.einsum("bii->bi", self.precisions).reshape(1, -1).astype(float)
         self.information = self.spread(diagonal)[0]
 
@@ -142,10 +140,8 @@ class _Regression:
         """Raise the variances of the levels by a step of Fisher scoring. Tells if any rose."""
         if self.levels.max(initial=0) <= FEW_LEVELS:
             return False
-        errors, starts = (
-            self.y - self.fitted(self.tables, self.places),
-            self.starts[self.numbers :],
-        )
+        errors = self.y - self.fitted(self.tables, self.places)
+        starts = self.starts[self.numbers :]
         weighted, rose = _weighted(self.precisions, errors), False
         penalised = np.vdot(weighted, errors) + np.vdot(self.tables, self.pull)
         scores, noise = self.spread(weighted), float(np.clip(penalised / self.nobs, 1e-6, 1))

@@ -65,11 +65,14 @@ class Encoding:
     factors: list[Factor]
 
     def __call__(self, sample: Sample, order: IntArray) -> "Design":
+        places = [read(source.read(sample.x, order)) for source, read in self.readers]
+        return Design.of(self, places, sample, order)
+
+    @property
+    def readers(self) -> list[tuple[Source, Number | Factor]]:
+        """Each source, with what reads it."""
         readers: list[Number | Factor] = [*self.numbers, *self.factors]
-        pairs = zip(self.sources, readers, strict=True)
-        return Design.of(
-            self, [read(source.read(sample.x, order)) for source, read in pairs], sample, order
-        )
+        return list(zip(self.sources, readers, strict=True))
 
     @cached_property
     def knots(self) -> Knots:
@@ -133,12 +136,9 @@ class Design:
     def features(self, columns: IntArray) -> dict[Source, Feature]:
         """The features of some of the sample's columns, which are numbered anew."""
         new = {column: j for j, column in enumerate(columns.tolist())}
-        readers = [*self.encoding.numbers, *self.encoding.factors]
         found = [
             Feature(source._replace(column=new[source.column]), reader, places)
-            for source, reader, places in zip(
-                self.encoding.sources, readers, self.places.T, strict=True
-            )
+            for (source, reader), places in zip(self.encoding.readers, self.places.T, strict=True)
             if source.column in new
         ]
         return {feature.source: feature for feature in found}
@@ -186,9 +186,8 @@ def encode(
 def at_places(table: Array, places: Places) -> Array:
     """A table with a row for each knot, by linear interpolation."""
     knot = places.astype(np.intp)
-    return table.take(knot, axis=0) + (places - knot)[:, None] * np.diff(table, axis=0).take(
-        knot, axis=0
-    )
+    rise = np.diff(table, axis=0).take(knot, axis=0)
+    return table.take(knot, axis=0) + (places - knot)[:, None] * rise
 
 
 def _cycles(numbers: list[Feature], sample: Sample, order: IntArray, n_jobs: int) -> list[Source]:

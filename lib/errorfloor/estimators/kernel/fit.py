@@ -128,7 +128,8 @@ class KernelEstimate:
         """The fit on some of the columns, with the same folds; if `rough`, a quick one without."""
         kept = np.array(columns, np.intp)
         places, (encoding, thetas) = np.argsort(np.argsort(self._columns)[kept]), self.learnt
-        parents = [Parent(theta, encoding, kept) for theta in thetas[: 1 if rough else None]]
+        learnt_folds = list(zip(thetas, self._covariances, strict=True))[: 1 if rough else None]
+        parents = [Parent(*each, encoding, kept) for each in learnt_folds]
         sample, n_jobs = self._sample.columns(kept), self._n_jobs
         search = not rough and any(parent.lost for parent in parents)
         with one_blas_thread():

@@ -1,7 +1,6 @@
 """What a fit to some of the columns takes over from the fit to all of them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,20 +16,18 @@ REVIVED = -2.0  # the relevance to which idle columns rise
 
 @dataclass(frozen=True)
 class Parent:
-    """Parameters learnt on all columns, their encoding, and the position there of each kept one."""
+    """What was learnt on all columns, and the position among those of each kept one."""
 
     theta: Parameters
+    covariance: Covariance
     encoding: Encoding
     columns: IntArray
 
-    @cached_property
+    @property
     def lost(self) -> float:
         """The variation of the dropped columns over the noise, or 0 if that is negligible."""
-        covariance = Covariance.of(self.theta, self.encoding.knots)
-        dropped = np.isin(
-            [source.column for source in self.encoding.sources], self.columns, invert=True
-        )
-        lost = float(covariance.variation[dropped].sum() / covariance.noise)
+        dropped = ~np.isin([source.column for source in self.encoding.sources], self.columns)
+        lost = float(self.covariance.variation[dropped].sum() / self.covariance.noise)
         return lost if lost > NEGLIGIBLE else 0.0
 
     def bequeath(self, fresh: Parameters, encoding: Encoding) -> tuple[Parameters, float]:

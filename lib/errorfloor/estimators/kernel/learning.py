@@ -75,10 +75,8 @@ def learn(
     gradient, moments = Parameters.of(encoding), np.zeros((2, len(centre)))
     batches: list[IntArray] = []
     for step in range(1, steps + 1):
-        covariance, near = (
-            Covariance.of(theta, encoding.knots),
-            step > RANDOM_STEPS * afresh * effort,
-        )
+        covariance = Covariance.of(theta, encoding.knots)
+        near = step > RANDOM_STEPS * afresh * effort
         batches = batches or _batches(covariance, design, train, size, near, rng)
         rows = batches.pop()
         y = np.ascontiguousarray(np.concatenate([design.y[rows].T, dithers[:, : len(rows)]]))

@@ -114,11 +114,8 @@ def _total(
     keep: bool,
 ) -> tuple[Array, tuple[Array, ...]]:
     """The covariances of y less `Noise.own`, and what their gradient needs."""
-    axes, rates, features = (
-        rounded(sites.axes, real),
-        rounded(sites.rates, real),
-        rounded(sites.features, real),
-    )
+    axes, rates = rounded(sites.axes, real), rounded(sites.rates, real)
+    features = rounded(sites.features, real)
     shape = len(sites.variances), size
     stack, pairs = kernels(
         axes, rates, sites.numbers, covariance.amplitudes, sites.constant, shape, keep

@@ -31,7 +31,9 @@ _intrinsic: Any = intrinsic
 OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
 ENTRY: dict[str, Any] = OPTIONS | {"nogil": True, "cache": True, "no_cfunc_wrapper": True}
 compiled: Any = numba.njit(**ENTRY)
-inner: Any = register_jitable(**OPTIONS)  # for what only compiled code calls
+# For what only compiled code calls. A copy of its own would round differently from the caller's,
+# and would serve only in the process that compiles it.
+inner: Any = register_jitable(forceinline=True, **OPTIONS)
 
 
 class Vector(types.Type):
